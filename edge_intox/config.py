@@ -1,6 +1,7 @@
 """Settings, from a YAML file or from none. docs/configuration.md lists them."""
 
 import os
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,8 +9,14 @@ from typing import Annotated, Any
 import msgspec
 import yaml
 from msgspec import Meta
+from msgspec.structs import replace
 
 from edge_intox.errors import ConfigError
+
+# An installed device's places. The last two are the defaults of the first.
+DEVICE_FILE = Path("/etc/edge-intox/config.yaml")
+DEVICE_PROFILES = Path("/var/lib/edge-intox/profiles")
+DEVICE_RUN_FOLDER = Path("/run/edge-intox")
 
 MAX_BYTES = 16 * 1024
 
@@ -34,12 +41,64 @@ class TripConfig(_Section, frozen=True):
     end_silence_s: Seconds = 3600.0
 
 
+class DaemonConfig(_Section, frozen=True):
+    run_folder: Path | None = None
+    vehicle: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}\Z")] | None = None
+
+
+class ChimeConfig(_Section, frozen=True):
+    device: Text
+
+
+class CommandConfig(_Section, frozen=True):
+    arguments: Annotated[tuple[Text, ...], Meta(min_length=1)]
+    timeout_s: Seconds = 10.0
+    heartbeat_s: Seconds = 60.0
+
+
+class MqttConfig(_Section, frozen=True):
+    host: Text
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    tls: bool = True
+    ca_file: Path | None = None
+    username: Text | None = None
+    password_file: Path | None = None
+    topic: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)*\Z")] = "edge-intox"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}|[\da-f]*(:[\da-f]*){2,7}", self.host):
+            raise ValueError("`host` must be a name or an address, with no scheme and no port")
+        if self.password_file and not self.username:
+            raise ValueError("`password_file` needs a `username`")
+        if self.ca_file and not self.tls:
+            raise ValueError("`ca_file` is given, but `tls` is off")
+
+
+class GpioConfig(_Section, frozen=True):
+    line: Text
+    heartbeat_line: Text | None = None
+    active_low: bool = False
+
+    def __post_init__(self) -> None:
+        if self.line == self.heartbeat_line:
+            raise ValueError("`heartbeat_line` must be another line than `line`")
+
+
+class OutputsConfig(_Section, frozen=True):
+    chime: ChimeConfig | None = None
+    command: CommandConfig | None = None
+    mqtt: MqttConfig | None = None
+    gpio: GpioConfig | None = None
+
+
 class Config(_Section, frozen=True):
-    profiles: Text | None = None
-    model: Text | None = None
+    profiles: Path | None = None
+    model: Path | None = None
     audio: AudioConfig = AudioConfig()
     alarm: AlarmConfig = AlarmConfig()
     trip: TripConfig = TripConfig()
+    daemon: DaemonConfig = DaemonConfig()
+    outputs: OutputsConfig = OutputsConfig()
 
 
 def user_folder(variable: str, default: str) -> Path:
@@ -48,18 +107,24 @@ def user_folder(variable: str, default: str) -> Path:
 
 
 def load_config(path: Path | None = None) -> Config:
-    """Read `path`; by default the user's own file, if there is one."""
-    if path is None:
-        path = user_folder("XDG_CONFIG_HOME", ".config") / "config.yaml"
-        if not path.exists():
-            return Config()
+    """Read `path`; by default the user's own file, else the device's, if there is one."""
+    usual = [user_folder("XDG_CONFIG_HOME", ".config") / "config.yaml", DEVICE_FILE]
+    if not (path := path or next(filter(os.path.exists, usual), None)):
+        return Config()
+
+    def beside(_: type, value: object, folder: Path = path.parent) -> Path:
+        if not (isinstance(value, str) and value and "\0" not in value):
+            raise ValueError("Expected a path")
+        return (folder / os.path.expanduser(value)).absolute()  # noqa: PTH111 (never raises)
+
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise ConfigError(f'configuration "{path}" is over {MAX_BYTES} bytes. Is it the one?')
         settings = yaml.load(text, _Loader)
-        config = msgspec.convert({} if settings is None else settings, Config, strict=False)
+        settings = {} if settings is None else settings
+        config = msgspec.convert(settings, Config, strict=False, dec_hook=beside)
     except OSError as error:
         raise ConfigError(
             f'cannot read configuration "{path}": {error.strerror}. Check the path.'
@@ -71,9 +136,10 @@ def load_config(path: Path | None = None) -> Config:
             str(error).replace('in "<byte string>", ', "at ").replace("$.", "").split()
         )
         raise ConfigError(f'configuration "{path}": {cause}. See docs/configuration.md.') from error
-    folders = {name: getattr(config, name) for name in ("profiles", "model")}
-    beside = {k: str(path.parent / os.path.expanduser(v)) for k, v in folders.items() if v}  # noqa: PTH111
-    return msgspec.structs.replace(config, **beside)
+    if path.absolute() != DEVICE_FILE:
+        return config
+    daemon = replace(config.daemon, run_folder=config.daemon.run_folder or DEVICE_RUN_FOLDER)
+    return replace(config, profiles=config.profiles or DEVICE_PROFILES, daemon=daemon)
 
 
 class _Loader(yaml.SafeLoader):
@@ -92,5 +158,5 @@ class _Loader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         mapping = super().construct_mapping(node, deep)
-        sections = {"audio", "alarm", "trip"}
+        sections = {"audio", "alarm", "trip", "daemon", "outputs"}
         return {k: {} if v is None and k in sections else v for k, v in mapping.items()}

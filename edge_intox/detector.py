@@ -10,23 +10,33 @@ from edge_intox.audio import Gap, Samples
 from edge_intox.config import Config
 from edge_intox.decision.alarm import next_state
 from edge_intox.decision.evidence import Average, Scale
+from edge_intox.decision.health import REASONS, InputHealth
 from edge_intox.decision.reasons import describe
 from edge_intox.decision.trip import Trip
 from edge_intox.drivers.profile import Profile
 from edge_intox.drivers.voices import Voices
 from edge_intox.errors import ProfileError
-from edge_intox.events import Event, Health, Scored, Skip, Skipped, State, StateChanged, Summary
+from edge_intox.events import (
+    Event,
+    Health,
+    Outage,
+    Scored,
+    Skip,
+    Skipped,
+    State,
+    StateChanged,
+    Summary,
+)
 from edge_intox.model.analyzer import Analyzer, Heard, Observation, Rejection
 from edge_intox.model.folder import Model
 from edge_intox.speech.windows import Tick
 
-NO_AUDIO_S = 8.0
-
 NO_PROFILE = "no driver is enrolled"
 TOO_LITTLE = "too little of the driver's speech"
 STALE = "no recent speech from the driver"
-NO_AUDIO = "no audio"
 LIKE_ENROLLMENT = "sounds like this driver's enrollment"
+
+ASSESSED = (State.BASELINE, State.SUSPECT)  # and, unlike an alarm, only while the driver is heard
 
 
 class Detector:
@@ -43,18 +53,13 @@ class Detector:
         driver: str | None = None,
         config: Config = Config(),  # noqa: B008 (frozen)
     ) -> None:
-        for profile in profiles:
-            if profile.model != model.fingerprint:
-                raise ProfileError(f'"{profile.name}" was loaded for another model. Load it again.')
-        if driver is not None and driver not in [profile.name for profile in profiles]:
-            raise ProfileError(f'no profile was given for driver "{driver}". Pass theirs too.')
-        self._model, self._profiles, self._driver, self._config = model, profiles, driver, config
-        self._scales = {each.name: Scale(model.calibration, each) for each in profiles}
+        self._take_up(model, profiles, config)
+        self._driver = self._enrolled(driver)
         self._analyzer = Analyzer(model)
-        self._dead_s = 0.0
+        self._health = InputHealth()
         self._alarms = self._scored = 0
         self._skipped: Counter[Skip] = Counter()
-        self._begin_trip(0.0)
+        self._begin_trip(0.0, number=0)
         self._opening: list[Event] = [self._state_event(0.0, previous=None)]
 
     def feed(self, samples: Samples) -> list[Event]:
@@ -65,6 +70,14 @@ class Detector:
         """Say that audio was lost here, so that it becomes neither a pause nor a splice."""
         events = self.judge(self._analyzer.gap(Gap(seconds)))
         return [*events, Health(self._analyzer.t, "audio_lost", f"{seconds:.1f} s went missing")]
+
+    def wait(self, seconds: float, status: Outage | None = None, detail: str = "") -> list[Event]:
+        """Let time pass unheard. With a `status`, the state is `unknown` until sound arrives."""
+        events = self.finish()
+        if status and (health := self._health.on_outage(self._analyzer.t, status, detail)):
+            events += self._on_health(health)
+        self._analyzer.skip(seconds)
+        return events
 
     def finish(self) -> list[Event]:
         """Judge the last second of audio, which `feed` holds back."""
@@ -79,6 +92,28 @@ class Detector:
     def reset(self) -> list[Event]:
         """End the trip, with its evidence and its alarm. The next one starts `unknown`."""
         return [*self.finish(), *self._end_trip(self._analyzer.t)]
+
+    def name_driver(self, name: str) -> list[Event]:
+        """Say who drives, for the rest of this trip. The state is then about them alone."""
+        events, trip = self.judge([]), self._trip
+        trip.named = self._enrolled(name)
+        return events if trip.driver == name else [*events, *self._start_over(self._analyzer.t)]
+
+    def use(self, model: Model, *profiles: Profile, config: Config) -> list[Event]:
+        """Go on with the trip, with new profiles, settings or a new model."""
+        events, before, trip = self.judge([]), self._profiles, self._trip
+        if model is not self._model:
+            events += self.finish()
+            self._analyzer = Analyzer(model, start_s=self._analyzer.t)
+        self._take_up(model, profiles, config)
+        # Evidence is relative to a profile. An alarm's is kept even so: only speech clears it.
+        same = [each.name for each in profiles if each in before or trip.state is State.ALARM]
+        return [*events, *self._keep_only(same)]
+
+    @property
+    def trips(self) -> int:
+        """How many have ended."""
+        return self._trip.number
 
     def summary(self, file: str | None = None) -> Summary:
         trip = self._trip
@@ -103,8 +138,8 @@ class Detector:
     def restore(self, saved: bytes) -> None:
         """Go on with a saved trip, from the time at which it was saved."""
         t, self._trip = msgspec.json.decode(saved, type=tuple[float, Trip])
-        self._trip.averages = {k: v for k, v in self._trip.averages.items() if k in self._scales}
         self._analyzer = Analyzer(self._model, start_s=t)
+        self._keep_only(list(self._scales))
         self._opening = [self._state_event(t, previous=None)]
 
     def judge(self, heard: Iterable[Heard]) -> list[Event]:
@@ -126,7 +161,7 @@ class Detector:
             yield from self._skip(t, Skip.NO_PROFILE)
             return
         speaker = self._voices.speaker(observation)
-        if speaker is None or self._driver not in (None, speaker.name):
+        if speaker is None or trip.named not in (None, speaker.name):
             yield from self._skip(t, Skip.ANOTHER_SPEAKER)
             return
         name, scale = speaker.name, self._scales[speaker.name]
@@ -160,33 +195,27 @@ class Detector:
         yield from self._enter(t, state, *([LIKE_ENROLLMENT] if state is State.BASELINE else moved))
 
     def _on_tick(self, tick: Tick) -> Iterator[Event]:
-        trip, was_out = self._trip, self._dead_s >= NO_AUDIO_S
-        self._dead_s = self._dead_s + tick.seconds if tick.dead else 0.0
-        is_out = self._dead_s >= NO_AUDIO_S
-        if is_out and not was_out:
-            yield Health(tick.t, "no_audio", "the input is flat: is the microphone muted?")
-            yield from self._lose_track(tick.t, NO_AUDIO)
-        elif was_out and not is_out:
-            yield Health(tick.t, "ok", "audio is back")
-            yield from self._lose_track(tick.t, STALE if trip.averages else self._first_reason())
+        trip = self._trip
+        if health := self._health.on_tick(tick):
+            yield from self._on_health(health)
         # A dead microphone is no sign that the trip is over, so it cannot end an alarm.
         trip.silent_s += 0 if tick.dead else tick.seconds
-        if trip.averages and trip.silent_s >= self._config.trip.end_silence_s:
+        has_begun = trip.averages or trip.state is State.ALARM or trip.named != self._driver
+        if has_begun and trip.silent_s >= self._config.trip.end_silence_s:
             yield from self._end_trip(tick.t)
-        elif (
-            trip.state is not State.UNKNOWN and tick.t - trip.scored_t >= self._config.alarm.stale_s
-        ):
-            yield from self._lose_track(tick.t, STALE)
+        elif tick.t - trip.scored_t >= self._config.alarm.stale_s and trip.state in ASSESSED:
+            yield from self._enter(tick.t, State.UNKNOWN, STALE)
+
+    def _on_health(self, health: Health) -> Iterator[Event]:
+        yield health
+        if self._trip.state is not State.ALARM:
+            yield from self._enter(health.t, State.UNKNOWN, *self._why_unknown())
 
     def _skip(self, t: float, reason: Skip) -> Iterator[Event]:
         if reason is not Skip.NOT_SPEECH:
             self._trip.silent_s = 0.0
         self._skipped[reason] += 1
         yield Skipped(t, reason)
-
-    def _lose_track(self, t: float, reason: str) -> Iterator[Event]:
-        if self._trip.state is not State.ALARM:
-            yield from self._enter(t, State.UNKNOWN, reason)
 
     def _enter(self, t: float, state: State, *reasons: str) -> Iterator[Event]:
         trip = self._trip
@@ -196,16 +225,50 @@ class Detector:
 
     def _end_trip(self, t: float) -> Iterator[Event]:
         previous = self._trip.state
-        self._begin_trip(t)
+        self._begin_trip(t, self._trip.number + 1)
         yield self._state_event(t, previous)
 
-    def _begin_trip(self, t: float) -> None:
-        only = self._profiles[0].name if len(self._profiles) == 1 else None
-        self._trip = Trip(reasons=(self._first_reason(),), driver=self._driver or only, since_t=t)
+    def _begin_trip(self, t: float, number: int) -> None:
+        self._trip = Trip(number, named=self._driver)
         self._voices = Voices(self._profiles, self._model.calibration.gates)
+        self._start_over(t)
 
-    def _first_reason(self) -> str:
-        return TOO_LITTLE if self._profiles else NO_PROFILE
+    def _start_over(self, t: float) -> list[Event]:
+        """Be `unknown` about whoever is now taken to drive."""
+        trip = self._trip
+        before = trip.driver, trip.state, trip.reasons
+        trip.driver = trip.named or (self._profiles[0].name if len(self._profiles) == 1 else None)
+        trip.state, trip.reasons, trip.since_t = State.UNKNOWN, self._why_unknown(), t
+        is_same = before == (trip.driver, trip.state, trip.reasons)
+        return [] if is_same else [self._state_event(t, previous=before[1])]
+
+    def _keep_only(self, names: list[str]) -> list[Event]:
+        """Forget the evidence on everybody else."""
+        trip, before = self._trip, len(self._trip.averages)
+        trip.averages = {name: each for name, each in trip.averages.items() if name in names}
+        trip.named = trip.named if trip.named in self._scales else None
+        self._voices = Voices(self._profiles, self._model.calibration.gates)
+        if trip.state is State.ALARM or 0 < before == len(trip.averages):
+            return []
+        return [] if trip.driver in trip.averages else self._start_over(self._analyzer.t)
+
+    def _why_unknown(self) -> tuple[str, ...]:
+        reasons = [REASONS[self._health.outage.status]] if self._health.outage else []
+        reasons += [] if self._profiles else [NO_PROFILE]
+        return tuple(reasons or [STALE if self._trip.driver in self._trip.averages else TOO_LITTLE])
+
+    def _take_up(self, model: Model, profiles: tuple[Profile, ...], config: Config) -> None:
+        for profile in profiles:
+            if profile.model != model.fingerprint:
+                raise ProfileError(f'"{profile.name}" was loaded for another model. Load it again.')
+        self._model, self._profiles, self._config = model, profiles, config
+        self._scales = {each.name: Scale(model.calibration, each) for each in profiles}
+
+    def _enrolled(self, name: str | None) -> str | None:
+        if name is not None and name not in self._scales:
+            enrolled = ", ".join(self._scales) or "nobody"
+            raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')
+        return name
 
     def _evidence(self, name: str) -> float:
         average = self._trip.averages[name]

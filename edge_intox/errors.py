@@ -1,5 +1,8 @@
 """Faults in the input or the set-up. Each message names the thing at fault, and the cure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EdgeIntoxError(Exception):
     """The base of every error that a user can put right. The command line exits 2 on these."""
@@ -31,3 +34,22 @@ class EnrollmentError(EdgeIntoxError):
 
 class CorpusError(EdgeIntoxError):
     """A corpus cannot be read, or is too small for the job."""
+
+
+class OutputError(EdgeIntoxError):
+    """A message cannot be delivered now."""
+
+
+class DaemonError(EdgeIntoxError):
+    """The daemon cannot start, cannot be reached, or refuses a request."""
+
+
+@contextmanager
+def extra(name: str, user: str = "this command") -> Iterator[None]:
+    """Guard the imports of a part that needs more than the base install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise EdgeIntoxError(
+            f'{user} needs {error.name}. In the checkout, run: pip install ".[{name}]"'
+        ) from error

@@ -7,6 +7,8 @@ import msgspec
 
 # What the model learned intoxication from.
 Basis = Literal["simulated", "recorded"]
+# Why nothing is being heard.
+Outage = Literal["no_audio", "starting", "paused", "stopped"]
 
 
 class State(StrEnum):
@@ -59,7 +61,7 @@ class StateChanged(_Event, frozen=True, tag="state"):
 
 class Health(_Event, frozen=True, tag="health"):
     t: float
-    status: Literal["ok", "no_audio", "audio_lost"]
+    status: Literal["ok", "audio_lost"] | Outage
     detail: str
 
 

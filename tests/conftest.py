@@ -13,6 +13,7 @@ from hypothesis import settings
 
 from edge_intox import Enrollment, Model, ProfileStore
 from edge_intox.audio.recording import load_recording
+from edge_intox.config import user_folder
 from edge_intox.demo import tour
 from tests.support import VirtualMicrophone
 
@@ -22,10 +23,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _away_from_home(tmp_path_factory):
-    """No test reads or writes the developer's own profiles and configuration."""
+    """No test reads or writes the developer's own profiles, configuration or daemon."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+        for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        # With a file of the user's, an installed device's is not looked at.
+        (folder := user_folder("XDG_CONFIG_HOME", "")).mkdir()
+        (folder / "config.yaml").touch()
         yield
 
 

@@ -29,7 +29,7 @@ def test_values_are_read(load, encoding):
 
 
 def test_folders_are_relative_to_the_file(load, tmp_path):
-    assert load("profiles: people").profiles == str(tmp_path / "people")
+    assert load("profiles: people").profiles == tmp_path / "people"
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,15 @@ def test_folders_are_relative_to_the_file(load, tmp_path):
         ("alarm: {hold_s: yes}", "alarm.hold_s"),
         ("audio: {device: 3}", "audio.device"),
         ("alarm: 5", "alarm"),
+        ("profiles: 5", "profiles"),
+        ("daemon: {vehicle: a/#}", "daemon.vehicle"),
+        ("outputs: {command: {arguments: notify --all}}", "outputs.command.arguments"),
+        ("outputs: {mqtt: {host: 'mqtts://broker:8883'}}", "no scheme"),
+        ("outputs: {mqtt: {host: broker, topic: a/+}}", "outputs.mqtt.topic"),
+        ("outputs: {mqtt: {host: broker, password: secret}}", "`password`"),
+        ("outputs: {mqtt: {host: broker, password_file: a}}", "username"),
+        ("outputs: {mqtt: {host: broker, ca_file: a, tls: no}}", "`tls` is off"),
+        ("outputs: {gpio: {line: 17}}", "outputs.gpio.line"),
         ("model: a\nmodel: b", "`model` is given again on line 2"),
         ("alarm:\n\thold_s: 5", "line 2"),
         ("- a list", "array"),

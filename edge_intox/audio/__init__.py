@@ -15,3 +15,7 @@ class Gap:
     """Audio that was lost between two blocks. `seconds` is 0 when nobody knows how much."""
 
     seconds: float
+
+
+def duration_s(block: Samples | Gap) -> float:
+    return block.seconds if isinstance(block, Gap) else len(block) / RATE_HZ

@@ -59,6 +59,13 @@ def find_microphone(name: str | None = None) -> Device:
     raise MicrophoneError(f'{problem} "{name}". Found: {found}. Set --device or audio.device.')
 
 
+def look_again() -> None:
+    """PortAudio lists devices only when it starts, and sounddevice has no public way to restart."""
+    portaudio = _portaudio()
+    portaudio._terminate()
+    portaudio._initialize()
+
+
 def capture(device: Device, duration_s: float | None = None) -> Generator[Samples | Gap]:
     """Yield what the device hears, and a `Gap` wherever some of it was lost."""
     portaudio = _portaudio()

@@ -8,15 +8,19 @@ import click
 
 from edge_intox.cli import (
     adapt,
+    daemon,
     demo,
     devices,
+    doctor,
     drivers,
     enroll,
     evaluate,
     listen,
     replay,
     simulate,
+    status,
     train,
+    trip,
 )
 from edge_intox.errors import EdgeIntoxError
 from edge_intox.views.text import print_error
@@ -33,7 +37,10 @@ def program() -> None:
     """
 
 
-for module in (adapt, demo, devices, drivers, enroll, evaluate, listen, replay, simulate, train):
+AT_A_DESK = (demo, devices, drivers, enroll, listen, replay)
+IN_A_CAR = (daemon, doctor, status, trip)
+IN_THE_LAB = (adapt, evaluate, simulate, train)
+for module in AT_A_DESK + IN_A_CAR + IN_THE_LAB:
     program.add_command(module.command)
 
 

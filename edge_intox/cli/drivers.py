@@ -1,4 +1,6 @@
+import io
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.group("drivers")
 def command() -> None:
-    """List, show and delete enrolled drivers."""
+    """List, show, delete and move enrolled drivers."""
 
 
 @command.command("list")
@@ -65,6 +67,49 @@ def delete(name: str, **places: Any) -> None:
     """Remove all that is kept of a driver."""
     _store(places).delete(name)
     click.echo(f"Deleted {name}.")
+
+
+@command.command()
+@click.argument("name")
+@click.argument("file", type=options.PATH, required=False)
+@options.profiles
+@options.config
+def export(name: str, file: Path | None, **places: Any) -> None:
+    """Copy a profile to FILE (NAME.profile), for another car.
+
+    The file holds the person's voice.
+    """
+    from edge_intox.files import create_private
+
+    store, content = _store(places), io.BytesIO()
+    store.export(name, content)
+    file = file or Path(store.path(name).name)
+    with create_private(file) as output:
+        output.write(content.getbuffer())
+    click.echo(f"Wrote {printable(str(file))}. It holds recordings of {name}'s voice.")
+    click.echo("That is biometric data: move it with their consent, and delete it once imported.")
+
+
+@command.command("import")
+@click.argument("file", type=options.PATH)
+@click.option("--name", help="The driver's name here; by default, the one in the file.")
+@options.add
+@options.replace
+@options.profiles
+@options.model
+@options.config
+def import_driver(file: Path, name: str | None, add: bool, replace: bool, **places: Any) -> None:
+    """Take in a profile that `drivers export` wrote."""
+    from edge_intox.cli.setup import Setup
+    from edge_intox.drivers.archive import Archive
+
+    mode, setup = options.mode(add, replace), Setup(**places)
+    with file.open("rb") as content:
+        archive = Archive(content, str(file))
+        name = name or archive.name or file.stem
+        setup.store.save_all(name, archive.speech(), setup.model, mode)
+    click.echo(f"Imported {_headline(_facts(setup.store, name))}.")
+    click.echo("If this car has another microphone, enroll once more in it, with --add.")
 
 
 def _store(places: dict[str, Any]) -> "ProfileStore":

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from edge_intox.cli import options
+from edge_intox.errors import extra
 
 
 @click.command("evaluate")
@@ -55,7 +56,7 @@ def command(
     from edge_intox.lab.corpus.sessions import stable_seed
 
     sessions = read_corpus(corpus, channel)
-    with options.extra("lab"):
+    with extra("lab"):
         from edge_intox.lab.evaluation import report
         from edge_intox.lab.evaluation.conditions import Studio
         from edge_intox.lab.evaluation.protocol import evaluate

@@ -1,24 +1,24 @@
 """Options that several commands share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from edge_intox.errors import EdgeIntoxError
+from edge_intox.drivers import Mode
 
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 config = click.option("--config", type=PATH, metavar="FILE", help="Settings, in YAML.")
-profiles = click.option("--profiles", metavar="DIR", help="Where drivers' profiles are kept.")
-model = click.option("--model", metavar="DIR", help="A model folder; the bundled one by default.")
+profiles = click.option("--profiles", type=PATH, metavar="DIR", help="Where profiles are kept.")
+model = click.option("--model", type=PATH, metavar="DIR", help="A model folder, not the bundled.")
 device = click.option("--device", metavar="NAME", help="Part of the microphone's name.")
 driver = click.option("--driver", metavar="NAME", help="Who drives; by default, go by the voice.")
 as_json = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds all that is random.")
+add = click.option("--add", is_flag=True, help="Add to the profile of that name.")
+replace = click.option("--replace", is_flag=True, help="Overwrite the profile of that name.")
 
 noise = click.option(
     "--noise", type=EXISTING_FOLDER, metavar="DIR", help="Noise recordings; else it is synthesized."
@@ -43,12 +43,7 @@ work = click.option(
 )
 
 
-@contextmanager
-def extra(name: str) -> Iterator[None]:
-    """Guard the imports of a command that needs more than the base install."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise EdgeIntoxError(
-            f'this command needs {error.name}. In the checkout, run: pip install ".[{name}]"'
-        ) from error
+def mode(add: bool, replace: bool) -> Mode:
+    if add and replace:
+        raise click.UsageError("Give --add or --replace, not both.")
+    return "add" if add else "replace" if replace else "new"

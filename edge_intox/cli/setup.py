@@ -2,34 +2,45 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from edge_intox.audio.microphone import Device, find_microphone
-from edge_intox.config import load_config
+from edge_intox.cli.settings import settings
+from edge_intox.daemon.client import Client, NoDaemonError
+from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
 from edge_intox.drivers.profile import Profile
 from edge_intox.drivers.store import ProfileStore
+from edge_intox.errors import ProfileError
 from edge_intox.model.folder import BUNDLED, Model
 
 
 class Setup:
-    def __init__(
-        self,
-        config: Path | None,
-        profiles: str | None = None,
-        model: str | None = None,
-        device: str | None = None,
-    ) -> None:
-        self.config = load_config(config)
-        self.store = ProfileStore(profiles or self.config.profiles)
-        self.model_folder = Path(model or self.config.model or BUNDLED)
-        self._device = device or self.config.audio.device
+    def __init__(self, config: Path | None, **options: Any) -> None:
+        self.config = settings(config, **options)
+        self.model_folder = self.config.model or BUNDLED
 
     @cached_property
     def model(self) -> Model:
         return Model.load(self.model_folder)
 
+    @cached_property
+    def store(self) -> ProfileStore:
+        """A running daemon's profiles, unless another folder is named."""
+        daemon, local = Client(self.config), ProfileStore(self.config.profiles)
+        try:
+            folder = daemon.status().profiles
+        except NoDaemonError as absence:
+            try:
+                local.names()
+            except ProfileError as error:
+                raise ProfileError(f"{error} If it is the daemon's, {absence}") from error
+            return local
+        is_another = self.config.profiles and self.config.profiles.resolve() != Path(folder)
+        return local if is_another else RemoteStore(daemon, folder)
+
     def microphone(self) -> Device:
-        return find_microphone(self._device)
+        return find_microphone(self.config.audio.device)
 
     def profiles(self, driver: str | None) -> list[Profile]:
         model, names = self.model, self.store.names() if driver is None else [driver]

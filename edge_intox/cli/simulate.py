@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from edge_intox.cli import options
-from edge_intox.errors import AudioError
+from edge_intox.errors import AudioError, extra
 from edge_intox.views.text import printable
 
 
@@ -27,7 +27,7 @@ def command(source: str, target: Path, dose: float, seed: int) -> None:
 
     from edge_intox.audio.recording import load_recording, writable_format, write_recording
 
-    with options.extra("simulate"):
+    with extra("simulate"):
         from edge_intox.lab.simulator import effects
         from edge_intox.lab.simulator.vocoder import Voice
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from edge_intox.cli import options
+from edge_intox.errors import extra
 from edge_intox.views.text import note, printable
 
 
@@ -67,7 +68,7 @@ def command(
         occasion = replace(session.occasion, speaker=f"sober/{session.occasion.speaker}")
         sessions.append(replace(session, occasion=replace(occasion, intoxicated=None)))
 
-    with options.extra("lab"):
+    with extra("lab"):
         from edge_intox.lab.training.pipeline import Plan, train
 
     given = {name: value for name, value in shape.items() if value is not None}

@@ -7,8 +7,11 @@ is the log-likelihood ratio of the intoxicated explanations to the sober ones. I
 speech goes on, and it falls again for a change far beyond what alcohol does.
 """
 
+from typing import Annotated
+
 import msgspec
 import numpy as np
+from msgspec import Meta
 
 from edge_intox.drivers.profile import Profile
 from edge_intox.model.head import Floats
@@ -19,13 +22,14 @@ HALF_LIFE_WINDOWS = 30
 DECAY = 0.5 ** (1 / HALF_LIFE_WINDOWS)
 # No single window (a laugh, a shout) counts as more than this many deviations.
 MAX_DEVIATIONS = 3.0
+SIZE = len(CUES) + 1
 
 
 class Average(msgspec.Struct, frozen=True):
     """A fading average of `Profile.change`."""
 
     windows: int = 0
-    change: tuple[float, ...] = (0.0,) * (len(CUES) + 1)
+    change: Annotated[tuple[float, ...], Meta(min_length=SIZE, max_length=SIZE)] = (0.0,) * SIZE
 
 
 class Scale:

@@ -11,6 +11,8 @@ PRESENT_SHARE = 0.05
 
 
 class Trip(msgspec.Struct):
+    number: int = 0
+    named: str | None = None  # who was said to drive
     state: State = State.UNKNOWN
     reasons: tuple[str, ...] = ()
     driver: str | None = None  # whom the state is about
@@ -21,6 +23,8 @@ class Trip(msgspec.Struct):
 
     def talkers(self) -> list[str]:
         """The enrolled people who have talked, the one who talked most first."""
+        if self.named:
+            return [self.named]
         windows = {name: average.windows for name, average in self.averages.items()}
         ranked = sorted(windows, key=lambda name: -windows[name])
         least = max(PRESENT_WINDOWS, PRESENT_SHARE * max(windows.values(), default=0))

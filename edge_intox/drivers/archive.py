@@ -5,7 +5,9 @@ The statistics suit one model. The speech is kept so that they can be rebuilt fo
 
 import io
 import zipfile
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from typing import IO, Annotated, Any
@@ -16,21 +18,31 @@ import soundfile
 from msgspec import Meta
 
 from edge_intox.audio import RATE_HZ
-from edge_intox.drivers.enrollment import SoberSpeech
+from edge_intox.drivers.enrollment import MAX_SPEECH_S, SoberSpeech
 from edge_intox.drivers.profile import Profile
+from edge_intox.errors import ProfileError
 from edge_intox.speech.windows import WINDOW, WINDOW_S
 
 FORMAT = 1
 CONTENTS = "profile.json"
+NOTICE = (
+    "This file holds recordings of a person's voice, and a voiceprint made from them.\n"
+    "That is biometric data: copy it only with their consent, and delete it once it is imported.\n"
+)
+
+MAX_SESSIONS = 10
+MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
+# More than the longest session takes without any compression.
+MAX_MEMBER_BYTES = 9_000_000
+MAX_BYTES = MAX_SESSIONS * MAX_MEMBER_BYTES
 
 
-class NewerFormatError(Exception):
-    pass
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 
 class StoredSession(msgspec.Struct, frozen=True):
     enrolled_at: datetime
-    snr_db: Annotated[list[float], Meta(min_length=1)]  # of each window
+    snr_db: Annotated[list[float], Meta(min_length=1, max_length=MAX_WINDOWS)]  # of each window
 
     @property
     def speech_s(self) -> float:
@@ -55,20 +67,32 @@ class _Versioned(msgspec.Struct, frozen=True):
 
 
 class _Contents(_Versioned, frozen=True):
-    sessions: Annotated[list[StoredSession], Meta(min_length=1)]
+    sessions: Annotated[list[StoredSession], Meta(min_length=1, max_length=MAX_SESSIONS)]
     statistics: _Statistics
+    name: str | None = None  # for an import; in the store, the file's name counts
 
 
 class Archive:
-    """Reads one. Damage raises whatever zipfile, msgspec or soundfile make of it."""
+    """Reads one, which may have come from anywhere. Nothing in it is unpacked to disk or run."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], label: str) -> None:
+        self._label = label
+        with self._explained():
+            self._read_contents(file)
+
+    def _read_contents(self, file: IO[bytes]) -> None:
         self._zip = zipfile.ZipFile(file)
+        sizes = [member.file_size for member in self._zip.infolist()]
+        if max(sizes, default=0) > MAX_MEMBER_BYTES or sum(sizes) > MAX_BYTES:
+            raise zipfile.BadZipFile("it unpacks to more than any profile")
         data = self._zip.read(CONTENTS)
         if (found := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
-            raise NewerFormatError(f"it has format {found}, and this release reads up to {FORMAT}")
+            raise ProfileError(
+                f'cannot read "{self._label}": it has format {found}, and this release reads up '
+                f"to {FORMAT}. Upgrade edge-intox."
+            )
         contents = msgspec.json.decode(data, type=_Contents)
-        self.sessions = contents.sessions
+        self.name, self.sessions = contents.name, contents.sessions
         self._statistics = contents.statistics
         # Damaged speech is better found today than after the next change of model.
         if damaged := self._zip.testzip():
@@ -81,25 +105,48 @@ class Archive:
         }
         return Profile(name, **fields)
 
-    def speech(self, index: int) -> SoberSpeech:
-        session = self.sessions[index]
-        pcm, _ = soundfile.read(io.BytesIO(self._zip.read(_speech_file(index))), dtype="int16")
-        return SoberSpeech(
-            session.enrolled_at, pcm.reshape(len(session.snr_db), WINDOW), session.snr_db
-        )
+    def speech(self) -> Iterator[SoberSpeech]:
+        """One session at a time: ten would outweigh the whole daemon."""
+        for index, session in enumerate(self.sessions):
+            windows = len(session.snr_db)
+            with self._explained():
+                flac = io.BytesIO(self._zip.read(_speech_file(index)))
+                pcm = soundfile.read(flac, windows * WINDOW, dtype="int16")[0].reshape(
+                    windows, WINDOW
+                )
+            yield SoberSpeech(session.enrolled_at, pcm, session.snr_db)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE as error:
+            raise ProfileError(
+                f'profile "{self._label}" is damaged: {error}. '
+                "Restore it, or enroll again with --replace."
+            ) from error
 
 
-def write_archive(file: IO[bytes], profile: Profile, sessions: Sequence[SoberSpeech]) -> None:
-    fields = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in asdict(profile).items()}
-    stored = [StoredSession(session.enrolled_at, session.snr_db) for session in sessions]
-    contents = _Contents(FORMAT, stored, msgspec.convert(fields, _Statistics))
+def write_archive(
+    file: IO[bytes], sessions: Iterable[SoberSpeech], profile: Callable[[], Profile]
+) -> Profile:
+    """`profile` is asked for last, so that it can be worked out as the sessions go by."""
+    stored: list[StoredSession] = []
+    # A bare ZipInfo has a fixed date. A board with no clock says 1970, which zip refuses.
     with zipfile.ZipFile(file, "w") as archive:
-        # A bare ZipInfo has a fixed date. A board with no clock says 1970, which zip refuses.
-        archive.writestr(zipfile.ZipInfo(CONTENTS), msgspec.json.encode(contents))
-        for index, session in enumerate(sessions):
+        archive.writestr(zipfile.ZipInfo("NOTICE.txt"), NOTICE)
+        for session in sessions:
             flac = io.BytesIO()
             soundfile.write(flac, session.pcm.ravel(), RATE_HZ, format="FLAC")
-            archive.writestr(zipfile.ZipInfo(_speech_file(index)), flac.getvalue())
+            archive.writestr(zipfile.ZipInfo(_speech_file(len(stored))), flac.getbuffer())
+            stored.append(StoredSession(session.enrolled_at, session.snr_db))
+        made = profile()
+        fields = {
+            k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in asdict(made).items()
+        }
+        contents = _Contents(FORMAT, stored, msgspec.convert(fields, _Statistics), made.name)
+        archive.writestr(zipfile.ZipInfo(CONTENTS), msgspec.json.encode(contents))
+    return made
 
 
 def _speech_file(index: int) -> str:

@@ -2,25 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_intox.audio import Gap, Samples
+from edge_intox.audio import Gap, Samples, duration_s
 from edge_intox.errors import EnrollmentError
 from edge_intox.events import Skip
 from edge_intox.model.analyzer import Analyzer, Observation, Rejection, checked
 from edge_intox.model.folder import Model
 from edge_intox.model.head import unit
-from edge_intox.speech.windows import WINDOW, WINDOW_S, Segmenter, Tick, Window
+from edge_intox.speech.windows import WINDOW_S, Segmenter, Tick, Window
 
 MIN_SPEECH_S = 30
 AIM_SPEECH_S = 90
 # More of one day adds little, and the profile keeps all that it uses.
 MAX_SPEECH_S = 245
+# A live enrollment stops when this long has brought no usable speech.
+PATIENCE_S = 25
 
 ADVICE = {
     Skip.NOT_SPEECH: "Much of it is not speech: turn off the radio, and talk.",
@@ -76,6 +78,18 @@ class Enrollment:
             elif not self.is_full:
                 self._take(self._segmenter.feed(checked(block)))
 
+    def listen(self, source: Iterable[Samples | Gap], speech_s: float) -> Iterator[float]:
+        """Hear a live talker until there is enough, or no more comes. Yields the seconds so far."""
+        idle_s = 0.0
+        for block in source:
+            before_s = self.speech_s
+            self.hear([block])
+            idle_s += duration_s(block)
+            idle_s *= self.speech_s == before_s
+            yield self.speech_s
+            if self.speech_s >= speech_s or idle_s > PATIENCE_S:
+                return
+
     def finish(self, source_name: str = "the recording") -> SoberSpeech:
         self._take(self._segmenter.finish())
         self._drop_other_voices()
@@ -92,11 +106,7 @@ class Enrollment:
                 f"needs {MIN_SPEECH_S} s. {advice}"
             )
         windows = [window for window, _ in self._kept]
-        pcm = np.empty((len(windows), WINDOW), np.int16)
-        for row, window in zip(pcm, windows, strict=True):
-            # Level means nothing to the model, so each window uses all 16 bits.
-            centred = window.samples - window.samples.mean()
-            row[:] = np.rint(centred * (32767 / np.abs(centred).max()))
+        pcm = np.array([window.pcm() for window in windows])
         now = datetime.now(UTC).replace(microsecond=0)
         return SoberSpeech(now, pcm, [round(window.snr_db, 1) for window in windows])
 

@@ -1,29 +1,26 @@
 """The folder of profiles. They are biometric data, so only their owner can read them."""
 
 import fcntl
+import itertools
 import os
 import unicodedata
-import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import IO
 
 from edge_intox.config import user_folder
-from edge_intox.drivers.archive import Archive, NewerFormatError, StoredSession, write_archive
+from edge_intox.drivers import Mode
+from edge_intox.drivers.archive import MAX_SESSIONS, Archive, StoredSession, write_archive
 from edge_intox.drivers.enrollment import SoberSpeech
 from edge_intox.drivers.profile import Profile
 from edge_intox.errors import EnrollmentError, ProfileError
+from edge_intox.files import draft_of, replacing
+from edge_intox.model.analyzer import Observation
 from edge_intox.model.folder import Model
 
 SUFFIX = ".profile"
 MAX_NAME_LENGTH = 50
-MAX_SESSIONS = 10
-
-Mode = Literal["new", "add", "replace"]
-
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
 
 
 class ProfileStore:
@@ -55,93 +52,82 @@ class ProfileStore:
             profile = archive.profile(name)
             if profile.model == model.fingerprint:
                 return profile
-            heard = [archive.speech(i).observations(model) for i in range(len(archive.sessions))]
-        if not any(heard):
-            raise ProfileError(
-                f'this model finds no speech in the profile of "{name}". '
-                "Enroll again with --replace."
-            )
-        return Profile.of(name, heard, model)
+            return _profile(name, [each.observations(model) for each in archive.speech()], model)
 
     def check(self, name: str, mode: Mode) -> None:
         """Raise now what `save` would raise, before anybody has talked for minutes."""
-        with self._explained("read"):
-            exists = self.path(name).exists()
-        if mode == "new" and exists:
+        if self.path(name).stem in self.names() and mode == "new":
             raise ProfileError(
                 f'driver "{name}" is already enrolled. Use --add for another session, or --replace.'
             )
         if mode == "add" and len(self.sessions(name)) >= MAX_SESSIONS:
-            raise ProfileError(
-                f'driver "{name}" has {MAX_SESSIONS} sessions, which is the most. '
-                "Start again with --replace."
-            )
+            raise _too_many(name)
 
     def save(self, name: str, speech: SoberSpeech, model: Model, mode: Mode = "new") -> Profile:
         """Store a session. After a crash or a power cut, the old or the new profile is whole."""
+        return self.save_all(name, [speech], model, mode)
+
+    def save_all(
+        self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
+    ) -> Profile:
+        """The statistics are always worked out afresh, from the speech."""
         path = self.path(name)
-        with self._explained("write"):
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
         with self._changing():
             self.check(name, mode)
-            sessions = [*(self._speech(name) if mode == "add" else ()), speech]
-            heard = [session.observations(model) for session in sessions]
-            if mode == "add":
-                added = Profile.of(name, heard[-1:], model)
-                if added.voice @ self.load(name, model).voice < model.calibration.gates.driver:
-                    raise EnrollmentError(
-                        f'this speech does not sound like "{name}". Check the name, or start '
-                        "again with --replace."
-                    )
-            profile = Profile.of(path.stem, heard, model)
-            draft = _draft(path)
-            draft.unlink(missing_ok=True)
-            try:
-                with open(draft, "xb", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
-                    write_archive(file, profile, sessions)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-        return profile
+            known = self.load(name, model) if mode == "add" else None
+            sessions = itertools.chain(self._speech(name) if known else (), sessions)
+            with replacing(path) as file:
+                return write_profile(file, path.stem, sessions, model, like=known)
+
+    def refresh(self, name: str, model: Model) -> None:
+        """Store the statistics for this model, so that they need not be rebuilt at each start."""
+        with self._open(name) as archive:
+            if archive.profile(name).model == model.fingerprint:
+                return
+        with self._changing(), replacing(self.path(name)) as file:
+            write_profile(file, name, self._speech(name), model)
+
+    def export(self, name: str, file: IO[bytes]) -> None:
+        with self._open(name) as archive:
+            write_archive(file, archive.speech(), lambda: archive.profile(self.path(name).stem))
 
     def delete(self, name: str) -> None:
         """Remove all that is kept of a driver, even if it is damaged or was never finished."""
         path = self.path(name)
         with self._explained("read"):
-            if not (path.exists() or _draft(path).exists()):
+            if not (path.exists() or draft_of(path).exists()):
                 raise self._unknown(name)
         with self._changing():
-            _draft(path).unlink(missing_ok=True)
+            draft_of(path).unlink(missing_ok=True)
             path.unlink(missing_ok=True)
 
-    def _speech(self, name: str) -> list[SoberSpeech]:
-        with self._open(name) as archive:
-            return [archive.speech(index) for index in range(len(archive.sessions))]
-
-    @contextmanager
-    def _open(self, name: str) -> Iterator[Archive]:
+    def open(self, name: str) -> IO[bytes]:
         path = self.path(name)
         with self._explained("read"):
             if not path.exists():
                 raise self._unknown(name)
-            file = path.open("rb")
-        with file:
-            try:
-                yield Archive(file)
-            except NewerFormatError as error:
-                raise ProfileError(f'cannot read "{path}": {error}. Upgrade edge-intox.') from error
-            except (*_DAMAGE, OSError) as error:
-                raise ProfileError(
-                    f'profile "{path}" is damaged: {error}. '
-                    "Restore it, or enroll again with --replace."
-                ) from error
+            return path.open("rb")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Make the folder, and explain any failure to write in it."""
+        with self._explained("write"):
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            yield
+
+    def _speech(self, name: str) -> Iterator[SoberSpeech]:
+        with self._open(name) as archive:
+            yield from archive.speech()
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[Archive]:
+        with self.open(name) as file:
+            yield Archive(file, str(self.path(name)))
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """Lock out other writers, and make the change durable. Readers need no lock."""
-        with self._explained("write"):
+        with self.writing():
             folder = os.open(self.folder, os.O_RDONLY)
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX)
@@ -166,11 +152,46 @@ class ProfileStore:
         )
 
 
+def write_profile(
+    file: IO[bytes],
+    name: str,
+    sessions: Iterable[SoberSpeech],
+    model: Model,
+    like: Profile | None = None,
+) -> Profile:
+    """With `like`, every session must be in that voice."""
+    heard: list[list[Observation]] = []
+
+    def observed(session: SoberSpeech) -> SoberSpeech:
+        heard.append(session.observations(model))
+        if len(heard) > MAX_SESSIONS:
+            raise _too_many(name)
+        least = model.calibration.gates.driver
+        if like and _profile(name, heard[-1:], model).voice @ like.voice < least:
+            raise EnrollmentError(
+                f'this speech does not sound like "{name}". Check the name, or start again with '
+                "--replace."
+            )
+        return session
+
+    return write_archive(file, map(observed, sessions), lambda: _profile(name, heard, model))
+
+
+def _profile(name: str, heard: list[list[Observation]], model: Model) -> Profile:
+    if not any(heard):
+        raise ProfileError(
+            f'this model finds no speech in the profile of "{name}". Enroll again with --replace.'
+        )
+    return Profile.of(name, heard, model)
+
+
+def _too_many(name: str) -> ProfileError:
+    return ProfileError(
+        f'driver "{name}" can have {MAX_SESSIONS} sessions at most. Start again with --replace.'
+    )
+
+
 def _is_name(text: str) -> bool:
     """Letters of any script, with their marks. Nothing that a path or a terminal would act on."""
     plain = all(unicodedata.category(each)[0] in "LMN" or each in " .'-_" for each in text)
     return plain and text[:1].isalnum() and text[-1] != " " and len(text) <= MAX_NAME_LENGTH
-
-
-def _draft(path: Path) -> Path:
-    return path.with_name(f".{path.name}.new")

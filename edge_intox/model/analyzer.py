@@ -63,13 +63,16 @@ class Analyzer:
 
     def gap(self, gap: Gap) -> Iterator[Heard]:
         """Break the stream. Speech from before is dropped, so no window is spliced across."""
-        yield from self._observe_all(self._segmenter.finish())
-        self._segmenter = Segmenter(self.t + gap.seconds)
+        yield from self.finish()
+        self.skip(gap.seconds)
         yield Tick(self.t, gap.seconds, dead=True)
 
     def finish(self) -> Iterator[Heard]:
         yield from self._observe_all(self._segmenter.finish())
-        self._segmenter = Segmenter(self.t)
+        self.skip(0)
+
+    def skip(self, seconds: float) -> None:
+        self._segmenter = Segmenter(self.t + seconds)
 
     def observe(self, window: Window) -> Observation | Rejection:
         head = self._model.head

@@ -1,6 +1,7 @@
 """A model folder: the network, its head, and the manifest that describes and checks them."""
 
 import hashlib
+import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,9 @@ MANIFEST = "manifest.json"
 NETWORK = "network.onnx"
 HEAD = "head.npz"
 WEIGHTS = "weights.npz"  # in full precision, for training to start from; the detector ignores it
+
+# Processors round int8 results differently, by far less than this share. A broken kernel does not.
+KNOWN_ANSWER_TOLERANCE = 0.03
 
 
 class _Versioned(msgspec.Struct):
@@ -44,6 +48,11 @@ class Model:
         network = Network(graph)
         if network.features_shape != manifest.filterbank.features_shape(WINDOW):
             raise _damaged(folder / MANIFEST, "the network does not fit its filterbank")
+        if not _is_near(network.known_answer(), manifest.known_answer):
+            raise ModelError(
+                f'model "{folder}" does not give its known answer on this processor. '
+                "Install another release of onnxruntime."
+            )
         return cls(manifest, network, Head.from_bytes(head))
 
     @property
@@ -95,6 +104,11 @@ def write_folder(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> N
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _is_near(found: list[float], known: list[float]) -> bool:
+    limit = KNOWN_ANSWER_TOLERANCE * math.hypot(*known)
+    return len(found) == len(known) and math.dist(found, known) <= limit
 
 
 def _fits_the_cues(calibration: Calibration) -> bool:

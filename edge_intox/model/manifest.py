@@ -89,6 +89,7 @@ class Manifest(_Record, frozen=True):
     filterbank: FilterbankSettings
     shape: NetworkShape
     sha256: dict[str, str]
+    known_answer: Vector  # the network's embedding of a fixed pattern
     calibration: Calibration
     provenance: dict[str, str | int | float]
     notes: list[str]  # what went unmeasured when it was made

@@ -31,6 +31,12 @@ class Network:
         self._session = open_session(graph)
         self.features_shape = tuple(self._session.get_inputs()[0].shape[2:])
 
+    def known_answer(self) -> list[float]:
+        """The embedding of a pattern that is as loud as any speech, which shows any overflow."""
+        frames, bands = np.indices(self.features_shape)
+        pattern = 4 * np.sin(frames / 5) * np.cos(bands / 9) + 2 * np.sin(frames * bands / 50)
+        return [round(value, 5) for value in self(pattern.astype(np.float32))[0].tolist()]
+
     def __call__(self, features: Features) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Return the window's embedding, and its features along time as (step, feature)."""
         embedding, steps = self._session.run(OUTPUTS, {INPUT: features[None, None]})

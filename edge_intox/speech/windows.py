@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.speech.activity import FRAME, FRAME_S, Step, VoiceActivity
@@ -31,6 +32,11 @@ class Window:
     samples: Samples
     snr_db: float
     joins: tuple[int, ...] = ()  # the samples at which another utterance begins
+
+    def pcm(self) -> NDArray[np.int16]:
+        """Level means nothing to the model, so this uses all 16 bits."""
+        centred = self.samples - self.samples.mean()
+        return np.asarray(np.rint(centred * (32767 / np.abs(centred).max())), np.int16)
 
 
 @dataclass(frozen=True)

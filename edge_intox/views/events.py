@@ -37,9 +37,11 @@ def in_words(event: Event) -> str:
         case Skipped():
             return click.style(f"{_clock(event.t)}            skipped: {event.reason}", dim=True)
         case Health():
-            return f"{_clock(event.t)}  {event.status.replace('_', ' ')}: {event.detail}"
+            return f"{_clock(event.t)}  {event.status.replace('_', ' ')}: {printable(event.detail)}"
         case StateChanged():
-            return f"{_clock(event.t)}  {_state(event.state, 8)}  {_why(event)}"
+            return (
+                f"{_clock(event.t)}  {_state(event.state, 8)}  {_why(event.driver, event.reasons)}"
+            )
         case Summary():
             facts = [
                 f"{counted(event.windows, 'window')} scored in {_clock(event.seconds).strip()}"
@@ -47,13 +49,18 @@ def in_words(event: Event) -> str:
             facts += [f"{count} skipped ({reason})" for reason, count in event.skipped.items()]
             facts += [counted(event.alarms, "alarm")]
             return (
-                f"{printable(event.file or 'Result')}: {_state(event.state)} ({_why(event)})\n"
+                f"{printable(event.file or 'Result')}: "
+                f"{state_in_words(event.state, event.driver, event.reasons)}\n"
                 f"  {', '.join(facts)}; {BASES[event.basis]}"
             )
 
 
-def _why(event: StateChanged | Summary) -> str:
-    return (f"{event.driver}: " if event.driver else "") + ", ".join(event.reasons)
+def state_in_words(state: State, driver: str | None, reasons: tuple[str, ...]) -> str:
+    return f"{_state(state)} ({_why(driver, reasons)})"
+
+
+def _why(driver: str | None, reasons: tuple[str, ...]) -> str:
+    return (f"{driver}: " if driver else "") + ", ".join(reasons)
 
 
 def _state(state: State, width: int = 0) -> str:

@@ -1,0 +1,110 @@
+"""`edge-intox doctor`: checks a set-up, and gives the cure for each fault."""
+
+import math
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from edge_intox.audio import Gap, Samples
+from edge_intox.audio.microphone import capture, find_microphone
+from edge_intox.config import Config
+from edge_intox.daemon.protocol import Finding
+from edge_intox.drivers.store import ProfileStore
+from edge_intox.errors import ConfigError, EdgeIntoxError, MicrophoneError, ProfileError
+from edge_intox.model.folder import Model
+from edge_intox.outputs.board import vehicle_name
+from edge_intox.outputs.publisher import configured_outputs
+from edge_intox.speech.activity import DEAD_POWER
+
+# Returns the microphone's name, and a few seconds of it.
+Listen = Callable[[Config], tuple[str, Samples]]
+
+LISTEN_S = 2.0
+# Below this, even a parked car is lost in the converter's own noise.
+QUIET_DBFS = -85
+FULL_SCALE, MAX_CLIPPED_SHARE = 0.99, 0.001
+MIN_FREE_BYTES = 20_000_000
+
+
+def diagnose(read_config: Callable[[], Config], listen: Listen) -> Iterator[Finding]:
+    try:
+        config = read_config()
+        outputs = configured_outputs(config, vehicle_name(config))
+    except EdgeIntoxError as error:
+        yield Finding("configuration", False, str(error))
+        return
+    store = ProfileStore(config.profiles)
+    yield Finding("configuration", True, f"outputs: {', '.join(outputs) or 'none'}")
+    yield _finding("microphone", lambda: _level(*listen(config)))
+    yield (model := _finding("model", lambda: _known_answer(config)))
+    if model.ok:
+        yield _finding("profiles", lambda: _profiles(store, Model.load(config.model)))
+    yield _finding("permissions", lambda: _permissions(config, store))
+    for name, output in outputs.items():
+        yield _finding(name, output.check)
+
+
+def listen_briefly(config: Config) -> tuple[str, Samples]:
+    device = find_microphone(config.audio.device)
+    with closing(capture(device, LISTEN_S)) as source:
+        return device.name, np.concatenate([b for b in source if not isinstance(b, Gap)])
+
+
+def _finding(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, check())
+    except (EdgeIntoxError, OSError) as error:
+        return Finding(name, False, str(error))
+
+
+def _level(name: str, samples: Samples) -> str:
+    if not len(samples) or (power := float(samples.var())) < DEAD_POWER:
+        raise MicrophoneError(f'"{name}" is silent. Unmute it in alsamixer (F4), or replace it.')
+    found = f'"{name}" is at {(level_dbfs := 10 * math.log10(power)):.0f} dBFS'
+    if level_dbfs < QUIET_DBFS:
+        raise MicrophoneError(f"{found}, which is too quiet. Raise its gain in alsamixer (F4).")
+    if np.mean(np.abs(samples) > FULL_SCALE) > MAX_CLIPPED_SHARE:
+        raise MicrophoneError(f"{found}, and clips. Lower its gain in alsamixer (F4).")
+    return found
+
+
+def _known_answer(config: Config) -> str:
+    return f"gives its known answer; its basis is {Model.load(config.model).manifest.basis}"
+
+
+def _profiles(store: ProfileStore, model: Model) -> str:
+    if not (names := store.names()):
+        raise ProfileError(f'nobody is enrolled in "{store.folder}". Run: edge-intox enroll NAME')
+    findings = [_finding(name, partial(_loaded, store, name, model)) for name in names]
+    if faults := [finding.detail for finding in findings if not finding.ok]:
+        raise ProfileError(" ".join(faults))
+    return ", ".join(names)
+
+
+def _loaded(store: ProfileStore, name: str, model: Model) -> str:
+    return store.load(name, model).name
+
+
+def _permissions(config: Config, store: ProfileStore) -> str:
+    folder = next(
+        each for each in (store.folder, *store.folder.absolute().parents) if each.exists()
+    )
+    if not os.access(folder, os.W_OK):
+        raise ProfileError(f'cannot write to "{folder}". Give it to the user who runs the daemon.')
+    if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+        raise ProfileError(f'the disk of "{folder}" is too full to enroll anybody. Free 20 MB.')
+    for path in map(store.path, store.names()):
+        if _mode(path) & 0o077:
+            raise ProfileError(f'others can read a voice. Run: chmod 600 "{path}"')
+    if (mqtt := config.outputs.mqtt) and mqtt.password_file and _mode(mqtt.password_file) & 0o007:
+        raise ConfigError(f'anybody can read the password. Run: chmod o= "{mqtt.password_file}"')
+    return f'"{store.folder}" is writable, and its profiles are private'
+
+
+def _mode(path: Path) -> int:
+    return path.stat().st_mode if path.exists() else 0

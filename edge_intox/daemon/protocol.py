@@ -1,0 +1,138 @@
+"""The control socket's language: a request is one line of JSON, and so is each reply."""
+
+from pathlib import Path
+
+import msgspec
+
+from edge_intox.config import Config, user_folder
+from edge_intox.drivers import Mode
+from edge_intox.events import Basis, Event, State
+
+MAX_REQUEST_BYTES = 4096
+
+
+def run_folder(config: Config) -> Path:
+    """Holds the socket and the present trip."""
+    return config.daemon.run_folder or user_folder("XDG_RUNTIME_DIR", ".local/state")
+
+
+def socket_path(config: Config) -> Path:
+    return run_folder(config) / "control.sock"
+
+
+class _Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="request"):
+    pass
+
+
+class GetStatus(_Request, frozen=True, tag="status"):
+    pass
+
+
+class Follow(_Request, frozen=True, tag="follow"):
+    pass
+
+
+class Diagnose(_Request, frozen=True, tag="doctor"):
+    pass
+
+
+class ResetTrip(_Request, frozen=True, tag="reset"):
+    pass
+
+
+class NameDriver(_Request, frozen=True, tag="driver"):
+    name: str
+
+
+class Pause(_Request, frozen=True, tag="pause"):
+    pass
+
+
+class Resume(_Request, frozen=True, tag="resume"):
+    pass
+
+
+class Enroll(_Request, frozen=True, tag="enroll"):
+    """From the daemon's microphone. Hanging up before the last reply cancels it."""
+
+    name: str
+    mode: Mode = "new"
+
+
+class Import(_Request, frozen=True, tag="import"):
+    """`size` bytes of a profile follow."""
+
+    name: str
+    size: int
+    mode: Mode = "new"
+
+
+class Export(_Request, frozen=True, tag="export"):
+    name: str
+
+
+class Delete(_Request, frozen=True, tag="delete"):
+    name: str
+
+
+Request = (
+    GetStatus
+    | Follow
+    | Diagnose
+    | ResetTrip
+    | NameDriver
+    | Pause
+    | Resume
+    | Enroll
+    | Import
+    | Export
+    | Delete
+)
+
+
+class _Reply(msgspec.Struct, frozen=True, tag_field="event"):
+    pass
+
+
+class Failure(_Reply, frozen=True, tag="error"):
+    message: str
+
+
+class Status(_Reply, frozen=True, tag="status"):
+    """The answer to `status`, and to every request that changes something."""
+
+    state: State
+    driver: str | None
+    reasons: tuple[str, ...]
+    basis: Basis
+    health: str
+    detail: str
+    paused: bool
+    t: float
+    windows: int
+    vehicle: str
+    trip: str
+    microphone: str | None
+    profiles: str
+    drivers: list[str]
+    outputs: dict[str, str]  # "ok", or the fault
+    problems: list[str]
+
+
+class Progress(_Reply, frozen=True, tag="progress"):
+    speech_s: float
+
+
+class Download(_Reply, frozen=True, tag="profile"):
+    """`size` bytes of a profile follow."""
+
+    size: int
+
+
+class Finding(_Reply, frozen=True, tag="finding"):
+    check: str
+    ok: bool
+    detail: str  # for a fault, with its cure
+
+
+Reply = Failure | Status | Progress | Download | Finding | Event

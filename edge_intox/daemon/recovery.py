@@ -1,0 +1,64 @@
+"""A microphone that is waited for, and opened again, for ever."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from edge_intox.audio import Gap, Samples
+from edge_intox.audio.microphone import BLOCK_S, capture, find_microphone, look_again
+from edge_intox.errors import AudioError, MicrophoneError
+
+# Looking for devices is dear, but scoring must resume within seconds of one's return.
+FIRST_RETRY_S, LAST_RETRY_S = 0.5, 2.0
+
+
+@dataclass(frozen=True)
+class Closed(Gap):
+    """Time with the microphone closed: for `cause`, or with None because nobody wanted it."""
+
+    cause: str | None
+
+
+class Microphone:
+    """Yields something every few seconds, whatever happens, so that its reader stays alive."""
+
+    def __init__(self, match: Callable[[], str | None], is_wanted: Callable[[], bool]) -> None:
+        self._match, self._is_wanted = match, is_wanted
+        self.name: str | None = None  # of the device, while it delivers
+        self._counted_at = time.monotonic()
+        self._causes: list[str] = []
+
+    def __iter__(self) -> Iterator[Samples | Gap]:
+        retry_s = FIRST_RETRY_S
+        while True:
+            if not self._is_wanted():
+                yield from self._closed(BLOCK_S, None)
+                continue
+            try:
+                yield from self._open()
+            except (MicrophoneError, AudioError) as error:
+                retry_s = min(2 * retry_s, LAST_RETRY_S) if self._causes else FIRST_RETRY_S
+                # A device that fails in two ways by turns has each told once.
+                self._causes += [] if str(error) in self._causes else [str(error)]
+                yield from self._closed(retry_s, self._causes[-1])
+
+    def _open(self) -> Iterator[Samples | Gap]:
+        look_again()
+        device = find_microphone(match := self._match())
+        try:
+            with closing(capture(device)) as source:
+                for block in source:
+                    self.name, self._causes, self._counted_at = device.name, [], time.monotonic()
+                    yield block
+                    if not self._is_wanted() or self._match() != match:
+                        break
+        finally:
+            self.name = None
+        yield from self._closed(0, None)
+
+    def _closed(self, seconds: float, cause: str | None) -> Iterator[Closed]:
+        for step in range(round(seconds / BLOCK_S) + 1):
+            time.sleep(BLOCK_S if step else 0)
+            before, self._counted_at = self._counted_at, time.monotonic()
+            yield Closed(self._counted_at - before, cause)

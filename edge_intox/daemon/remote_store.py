@@ -1,0 +1,45 @@
+"""The daemon's profiles, for a command whose user may not open their folder."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from edge_intox.daemon.client import Client
+from edge_intox.daemon.protocol import Delete, Enroll, Import, Progress
+from edge_intox.drivers import Mode
+from edge_intox.drivers.enrollment import SoberSpeech
+from edge_intox.drivers.profile import Profile
+from edge_intox.drivers.store import ProfileStore, write_profile
+from edge_intox.errors import DaemonError
+from edge_intox.model.folder import Model
+
+
+class RemoteStore(ProfileStore):
+    def __init__(self, daemon: Client, folder: str) -> None:
+        super().__init__(folder)
+        self._daemon = daemon
+
+    def names(self) -> list[str]:
+        return self._daemon.status().drivers
+
+    def open(self, name: str) -> IO[bytes]:
+        return io.BytesIO(self._daemon.download(self.path(name).stem))
+
+    def save_all(
+        self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
+    ) -> Profile:
+        file = io.BytesIO()
+        write_profile(file, self.path(name).stem, sessions, model)
+        self._daemon.tell(Import(name, file.tell(), mode), file.getvalue())
+        return self.load(name, model)
+
+    def enroll(self, name: str, mode: Mode) -> Iterator[float]:
+        """Through the daemon's microphone. Yields the seconds of speech so far."""
+        for reply in self._daemon.replies(Enroll(name, mode)):
+            if not isinstance(reply, Progress):
+                return
+            yield reply.speech_s
+        raise DaemonError("the daemon stopped during the enrollment. Enroll again.")
+
+    def delete(self, name: str) -> None:
+        self._daemon.tell(Delete(self.path(name).stem))

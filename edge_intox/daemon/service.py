@@ -1,0 +1,128 @@
+"""The daemon: one loop that listens, and one thread beside it that reloads."""
+
+import logging
+import os
+import queue
+import signal
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from edge_intox.audio import Gap, Samples
+from edge_intox.config import Config
+from edge_intox.daemon.equipment import Equipment
+from edge_intox.daemon.protocol import Status, run_folder
+from edge_intox.daemon.recovery import Microphone
+from edge_intox.daemon.systemd import Notifier
+from edge_intox.daemon.trip_file import TripFile
+from edge_intox.daemon.watch import Watch
+from edge_intox.errors import ConfigError, EdgeIntoxError
+from edge_intox.outputs.courier import Courier
+from edge_intox.outputs.publisher import Publisher, configured_outputs
+from edge_intox.outputs.stream import Stream
+
+# Profiles that appear in the folder by any other way than the socket are noticed this soon.
+LOOK_EVERY_S = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, read_config: Callable[[], Config], config: Config, as_json: bool) -> None:
+        self.read_config = read_config
+        self._is_stopping = False
+        self._hangups: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe in a signal handler
+        signal.signal(signal.SIGHUP, lambda number, _: self._hangups.put(number))
+        signal.signal(signal.SIGTERM, self._stop)
+        signal.signal(signal.SIGINT, self._stop)
+
+        self._systemd = Notifier()
+        self._reloading = threading.Lock()
+        self._refused: str | None = None
+        self._trip_file = TripFile(run_folder(config))
+        self.publisher = Publisher()
+        equipment = Equipment.load(config)
+        outputs = configured_outputs(config, equipment.vehicle)
+        self._outputs: dict[str, Courier] = {
+            k: self.publisher.add(k, v) for k, v in outputs.items()
+        }
+        if as_json:
+            self.publisher.add("--json", Stream(lambda line: os.write(1, line)))
+        self.watch = Watch(equipment, self.publisher, self._trip_file)
+        self.microphone = Microphone(
+            lambda: self.watch.equipment.config.audio.device, self.watch.wants_audio
+        )
+
+    def run(self, source: Iterable[Samples | Gap]) -> None:
+        threading.Thread(target=self._keep_current, name="reload", daemon=True).start()
+        for block in source:
+            self.watch.hear(block)
+            self._systemd.alive(f"{self.watch.health.status}: {self.watch.health.detail}")
+            if self._is_stopping:
+                break
+        self._systemd.send("STOPPING=1")
+        self.watch.stop()
+        self.publisher.retire(self.publisher.couriers)
+
+    def status(self) -> Status:
+        watch, equipment, summary = self.watch, self.watch.equipment, self.watch.summary()
+        problems = [self._refused, self._trip_file.fault, *equipment.problems.values()]
+        return Status(
+            summary.state,
+            summary.driver,
+            summary.reasons,
+            summary.basis,
+            health=watch.health.status,
+            detail=watch.health.detail,
+            paused=watch.paused,
+            t=summary.seconds,
+            windows=summary.windows,
+            vehicle=equipment.vehicle,
+            trip=watch.trip,
+            microphone=self.microphone.name,
+            profiles=str(equipment.store.folder.resolve()),
+            drivers=list(equipment.stamps),
+            outputs={name: courier.fault or "ok" for name, courier in self._outputs.items()},
+            problems=[problem for problem in problems if problem],
+        )
+
+    def reload_profiles(self) -> None:
+        with self._reloading:
+            if (new := self.watch.equipment.with_current_profiles()) is not self.watch.equipment:
+                self.watch.equip(new)
+
+    def _reload(self) -> None:
+        """All that can fail comes before anything changes."""
+        old = self.watch.equipment
+        config = self.read_config()
+        if run_folder(config) != run_folder(old.config):
+            raise ConfigError("daemon.run_folder has changed, which takes a restart.")
+        new = Equipment.load(config, old)
+        outputs = configured_outputs(config, new.vehicle)
+
+        # An output whose settings are the same keeps its connection and its queue.
+        kept = {
+            name: courier
+            for name, courier in self._outputs.items()
+            if getattr(config.outputs, name) == getattr(old.config.outputs, name)
+            and new.vehicle == old.vehicle
+        }
+        self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
+        self.watch.equip(new)
+        self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}
+
+    def _keep_current(self) -> None:
+        while True:
+            with suppress(queue.Empty):
+                self._hangups.get(timeout=LOOK_EVERY_S)
+                with self._reloading:
+                    try:
+                        self._reload()
+                        self._refused = None
+                    except (EdgeIntoxError, OSError) as error:
+                        self._refused = f"not reloaded, so the old settings hold: {error}"
+                log.warning("%s", self._refused or "reloaded")
+            self.reload_profiles()
+
+    def _stop(self, *_: object) -> None:
+        self._is_stopping = True

@@ -1,0 +1,171 @@
+"""The trip in progress: audio and requests in, stamped messages out. Any thread may call it."""
+
+import logging
+import queue
+import threading
+import uuid
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from edge_intox.audio import Gap, Samples, duration_s
+from edge_intox.daemon.equipment import Equipment
+from edge_intox.daemon.recovery import Closed
+from edge_intox.daemon.trip_file import SavedTrip, TripFile
+from edge_intox.detector import Detector
+from edge_intox.errors import DaemonError, MicrophoneError
+from edge_intox.events import Event, Health, Scored, StateChanged, Summary
+from edge_intox.outputs.message import Message, uptime_s
+from edge_intox.outputs.publisher import Publisher
+
+# Changes of state are saved at once, and the evidence between them this often.
+SAVE_EVERY_S = 60
+RECENT_BLOCKS = 8
+
+log = logging.getLogger(__name__)
+
+
+class Watch:
+    def __init__(self, equipment: Equipment, publisher: Publisher, file: TripFile) -> None:
+        self.equipment, self._publisher, self._file = equipment, publisher, file
+        self.paused = False
+        self.trip, self._sequence = _new_trip(), 0
+        self.health = Health(0.0, "starting", "opening the microphone")
+        self.recent: deque[Samples] = deque(maxlen=RECENT_BLOCKS)  # for `doctor` to measure
+        self._lock = threading.Lock()
+        self._borrower: queue.SimpleQueue[Samples | Gap] | None = None
+        self._saved_at, self._is_saved = uptime_s(), True
+        self._detector = Detector(
+            equipment.model, *equipment.profiles.values(), config=equipment.config
+        )
+        events = self._detector.wait(self._restore(), "starting", self.health.detail)
+        self._trips = self._detector.trips
+        # Of a restored trip only an alarm is told again. `baseline` has to be heard afresh.
+        *_, state = (event for event in events if isinstance(event, StateChanged))
+        self._tell(
+            [msgspec.structs.replace(state, previous=None)]
+            + [event for event in events if isinstance(event, Health)]
+        )
+
+    def wants_audio(self) -> bool:
+        return not self.paused or self._borrower is not None
+
+    def hear(self, block: Samples | Gap) -> None:
+        with self._lock:
+            self._tell(self._judge(block))
+            if isinstance(block, Gap) or self.paused:
+                self.recent.clear()
+            else:
+                self.recent.append(block)
+            if self._borrower:
+                self._borrower.put(block)
+
+    def summary(self) -> Summary:
+        with self._lock:
+            return self._detector.summary()
+
+    def reset(self) -> None:
+        """A pause ends with its trip, or a forgotten one would last for ever."""
+        with self._lock:
+            self._tell([*self._resume(), *self._detector.reset()], save=True)
+
+    def name_driver(self, name: str) -> None:
+        with self._lock:
+            self._tell(self._detector.name_driver(name), save=True)
+
+    def pause(self) -> None:
+        with self._lock:
+            self.paused = True
+            self._tell(self._judge(Closed(0, None)), save=True)
+
+    def resume(self) -> None:
+        with self._lock:
+            self._tell(self._resume(), save=True)
+
+    def equip(self, new: Equipment) -> None:
+        with self._lock:
+            deleted, self.equipment = self.equipment.stamps.keys() - new.stamps.keys(), new
+            was_about = self._detector.summary().driver
+            events = self._detector.use(new.model, *new.profiles.values(), config=new.config)
+            # Nothing is kept of a deleted driver, not even an alarm.
+            self._tell(self._detector.reset() if was_about in deleted else events, save=True)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._tell(self._detector.wait(0, "stopped", "the daemon was told to stop"), save=True)
+
+    @contextmanager
+    def lent_microphone(self) -> Iterator[Iterator[Samples | Gap]]:
+        """What it yields is not scored, and goes to nobody outside the daemon."""
+        blocks: queue.SimpleQueue[Samples | Gap] = queue.SimpleQueue()
+        with self._lock:
+            if self._borrower:
+                raise DaemonError("somebody else is enrolling. Wait until they have finished.")
+            self._borrower = blocks
+        try:
+            yield _while_open(blocks)
+        finally:
+            self._borrower = None
+
+    def _judge(self, block: Samples | Gap) -> list[Event]:
+        detector, seconds = self._detector, duration_s(block)
+        if self.paused:
+            return detector.wait(seconds, "paused", "the microphone is closed until `trip resume`")
+        if isinstance(block, Closed):
+            return detector.wait(seconds, "no_audio" if block.cause else None, block.cause or "")
+        if self._borrower:
+            return detector.wait(seconds, "paused", "a driver is enrolling")
+        if self._publisher.is_sounding():
+            return detector.wait(seconds)
+        return detector.gap(seconds) if isinstance(block, Gap) else detector.feed(block)
+
+    def _resume(self) -> list[Event]:
+        was_paused, self.paused = self.paused, False
+        return self._detector.wait(0, "starting", "opening the microphone") if was_paused else []
+
+    def _restore(self) -> float:
+        """Return for how long nobody listened."""
+        try:
+            if not (saved := self._file.load()):
+                return 0.0
+            self._detector.restore(bytes(saved.detector))
+        except (OSError, ValueError) as error:
+            log.warning('cannot read "%s", so a new trip begins: %s', self._file.path, error)
+            return 0.0
+        self.trip, self._sequence, self.paused = saved.trip, saved.sequence, saved.paused
+        return uptime_s() - saved.uptime_s
+
+    def _tell(self, events: list[Event], *, save: bool = False) -> None:
+        if self._detector.trips != self._trips:
+            self.trip, self._trips = _new_trip(), self._detector.trips
+        messages = list(map(self._stamped, events))
+        self._is_saved &= not any(isinstance(event, Scored | Health) for event in events)
+        is_due = not self._is_saved and uptime_s() - self._saved_at >= SAVE_EVERY_S
+        # Before anybody is told, so that an alarm that was seen is one that survives.
+        if save or is_due or any(message.lasts for message in messages):
+            detector = msgspec.Raw(self._detector.save())
+            self._file.save(SavedTrip(uptime_s(), self.trip, self._sequence, self.paused, detector))
+            self._saved_at, self._is_saved = uptime_s(), self._file.fault is None
+        for message in messages:
+            if isinstance(event := message.event, Health):
+                log.info("%s: %s", event.status.replace("_", " "), event.detail)
+                self.health = event if message.lasts else self.health
+            self._publisher.publish(message)
+
+    def _stamped(self, event: Event) -> Message:
+        self._sequence += isinstance(event, StateChanged | Health)
+        basis = self.equipment.model.manifest.basis
+        return Message(event, self.equipment.vehicle, self.trip, self._sequence, basis)
+
+
+def _new_trip() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def _while_open(blocks: "queue.SimpleQueue[Samples | Gap]") -> Iterator[Samples | Gap]:
+    while True:
+        if isinstance(block := blocks.get(), Closed) and block.cause:
+            raise MicrophoneError(block.cause)
+        yield block

@@ -1,0 +1,33 @@
+"""Writing a private file so that a power cut leaves the old or the new one, whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+
+def create_private(path: Path) -> IO[bytes]:
+    """Open a new file that only its owner can read."""
+    return open(path, "xb", opener=lambda at, flags: os.open(at, flags, 0o600))
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.new")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """The caller keeps other writers out, and syncs the folder if the rename must last."""
+    draft = draft_of(path)
+    draft.unlink(missing_ok=True)
+    try:
+        with create_private(draft) as file:
+            if os.geteuid() == 0:  # or a service could not read what root enrolled for it
+                os.fchown(file.fileno(), path.parent.stat().st_uid, -1)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,34 @@
+"""The daemon's status and the doctor's findings, for people or as JSON."""
+
+import click
+import msgspec
+
+from edge_intox.daemon.protocol import Finding, Status
+from edge_intox.views.events import BASES, state_in_words
+from edge_intox.views.text import printable
+
+
+def show_status(status: Status, as_json: bool) -> None:
+    if as_json:
+        click.echo(msgspec.json.encode(status))
+        return
+    click.echo(state_in_words(status.state, status.driver, status.reasons))
+    rows = [
+        ("audio", f"{status.health.replace('_', ' ')}: {status.detail}"),
+        ("microphone", status.microphone or "none is open"),
+        ("drivers", ", ".join(status.drivers) or "nobody. Run: edge-intox enroll NAME"),
+        ("vehicle", f"{status.vehicle}, on trip {status.trip}"),
+        ("basis", BASES[status.basis]),
+        *status.outputs.items(),
+        *(("problem", problem) for problem in status.problems),
+    ]
+    for name, value in rows:
+        click.echo(f"  {name:11} {printable(value)}")
+
+
+def show_finding(finding: Finding, as_json: bool) -> None:
+    if as_json:
+        click.echo(msgspec.json.encode(finding))
+        return
+    verdict = "ok   " if finding.ok else click.style("FAULT", fg="red", bold=True)
+    click.echo(f"{verdict}  {finding.check:13}  {printable(finding.detail)}")
