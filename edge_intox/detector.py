@@ -266,7 +266,7 @@ class Detector:
 
     def _enrolled(self, name: str | None) -> str | None:
         if name is not None and name not in self._scales:
-            enrolled = ", ".join(self._scales) or "nobody"
+            enrolled = ", ".join(sorted(self._scales)) or "nobody"
             raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')
         return name
 

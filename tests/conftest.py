@@ -1,9 +1,7 @@
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +13,7 @@ from edge_intox import Enrollment, Model, ProfileStore
 from edge_intox.audio.recording import load_recording
 from edge_intox.config import user_folder
 from edge_intox.demo import tour
+from tests.receivers import MOSQUITTO, Broker, Hook
 from tests.support import VirtualMicrophone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -102,30 +101,36 @@ def wav(tmp_path):
 
 
 @pytest.fixture
-def microphone():
-    """A real PortAudio input: the monitor of a private PulseAudio server's null sink."""
+def microphone(short_folder):
     if sys.platform != "linux" or not all(map(shutil.which, ["pulseaudio", "paplay", "pactl"])):
         pytest.skip("needs pulseaudio, pulseaudio-utils, libasound2-plugins and libportaudio2")
-    # Not pytest's folder: the path of a socket must be short.
-    with tempfile.TemporaryDirectory() as home:
-        env = {
-            "HOME": home,
-            "XDG_RUNTIME_DIR": home,
-            "PULSE_SERVER": f"unix:{home}/pulse/native",
-            "PULSE_SOURCE": "cabin.monitor",
-        }
-        sink = "module-null-sink sink_name=cabin rate=48000 norewinds=1"
-        command = ["pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1"]
-        command += ["-L", "module-native-protocol-unix", "-L", sink]
-        server = subprocess.Popen(command, env=os.environ | env, stderr=subprocess.DEVNULL)
-        device = VirtualMicrophone(env, server)
-        try:
-            deadline = time.monotonic() + 20
-            while subprocess.run(
-                ["pactl", "info"], env=os.environ | env, capture_output=True
-            ).returncode:
-                assert time.monotonic() < deadline, "pulseaudio did not start"
-                time.sleep(0.1)
-            yield device
-        finally:
-            device.unplug()
+    device = VirtualMicrophone(str(short_folder))
+    try:
+        device.plug_in()
+        yield device
+    finally:
+        device.unplug()
+
+
+@pytest.fixture
+def short_folder():
+    """Not pytest's: the path of a socket must be short."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def broker(short_folder):
+    if not (MOSQUITTO and shutil.which("openssl")):
+        pytest.skip("needs mosquitto and openssl")
+    broker = Broker(short_folder)
+    try:
+        broker.start()
+        yield broker
+    finally:
+        broker.stop()
+
+
+@pytest.fixture
+def hook(tmp_path):
+    return Hook(tmp_path)

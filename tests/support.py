@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -54,16 +55,42 @@ def silence(seconds):
     return np.zeros(int(seconds * 16000), np.float32)
 
 
+def eventually(condition, within_s=30):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + within_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not within {within_s} s"
+        time.sleep(0.05)
+    return value
+
+
 class VirtualMicrophone:
-    def __init__(self, env, server):
-        self.env = env
-        self._processes = [server]
+    """A real PortAudio input: the monitor of a private PulseAudio server's null sink."""
+
+    def __init__(self, home):
+        self.env = {
+            "HOME": home,
+            "XDG_RUNTIME_DIR": home,
+            "PULSE_SERVER": f"unix:{home}/pulse/native",
+            "PULSE_SOURCE": "cabin.monitor",
+        }
+        self._processes = []
+
+    def plug_in(self):
+        sink = "module-null-sink sink_name=cabin rate=48000 norewinds=1"
+        options = "-n", "--daemonize=no", "--exit-idle-time=-1"
+        self._start("pulseaudio", *options, "-L", "module-native-protocol-unix", "-L", sink)
+        eventually(lambda: self._start("pactl", "info").wait() == 0)
 
     def play(self, path):
-        command = ["paplay", "-d", "cabin", str(path)]
-        self._processes.append(subprocess.Popen(command, env=os.environ | self.env))
+        return self._start("paplay", "-d", "cabin", path)
 
     def unplug(self):
-        for process in reversed(self._processes):
-            process.kill()
+        while self._processes:
+            (process := self._processes.pop()).kill()
             process.wait()
+
+    def _start(self, *command):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self._processes.append(subprocess.Popen(command, env=os.environ | self.env, **quiet))
+        return self._processes[-1]

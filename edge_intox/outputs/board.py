@@ -23,6 +23,6 @@ def vehicle_name(config: Config) -> str:
 def board_name(sysfs: Path = Path("/sys")) -> str:
     for source in (path for pattern in SOURCES for path in sorted(sysfs.glob(pattern))):
         with suppress(OSError):
-            if identity := source.read_bytes().strip(b"0:\0\n"):
+            if (identity := source.read_bytes()).strip(b"0:\0\n"):
                 return hashlib.sha256(identity).hexdigest()[:12]
     return hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]

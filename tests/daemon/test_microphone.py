@@ -1,0 +1,132 @@
+"""The daemon on a real PortAudio device, in real time."""
+
+import json
+import re
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from edge_intox.audio import Gap, duration_s
+from edge_intox.daemon.recovery import Microphone
+from tests.receivers import payloads
+from tests.support import eventually, hiss
+
+
+def test_scoring_resumes_by_itself_and_the_outputs_tell_each_change(
+    daemon, microphone, broker, hook, store, talk, sober
+):
+    def healths():
+        return [(health["status"], health["detail"]) for health in hook.heard("health")]
+
+    def expect(status, words=""):
+        eventually(lambda: (now := healths()) and now[-1][0] == status and words in now[-1][1])
+
+    def talk_until_scored():
+        scored, playing = daemon.status()["windows"], microphone.play(speech)
+        eventually(lambda: daemon.status()["windows"] > scored, within_s=10)
+        expect("ok")
+        return playing
+
+    speech = talk(sober)
+    outputs = {"command": hook.settings, "mqtt": broker.settings}
+    daemon.configure(profiles=str(store.folder), outputs=outputs)
+    microphone.unplug()
+    with broker.subscription() as received:
+        daemon.start(env=microphone.env)
+        expect("no_audio", "no microphone")
+        time.sleep(4)  # to reach the longest wait between tries
+        microphone.plug_in()
+        talk_until_scored()
+        eventually(lambda: hook.heard("state")[-1]["state"] == "baseline")
+
+        microphone.unplug()
+        expect("no_audio", "microphone")
+        eventually(lambda: hook.heard("state")[-1]["reasons"] == ["no audio"])
+        microphone.plug_in()
+        talk_until_scored().kill()
+
+        expect("no_audio", "muted")
+        talk_until_scored()
+        daemon.stop()
+        expect("stopped")
+        eventually(lambda: payloads(received, "availability")[-1] == "offline")
+    for kind in ("state", "health"):
+        sent = {event["sequence"] for event in payloads(received, kind)}
+        assert sent == {event["sequence"] for event in hook.heard(kind)}
+    assert daemon.log().count("no microphone") <= 2
+    assert not any(private in daemon.log() for private in ("ana", "baseline", "evidence"))
+
+
+def test_an_alarm_chimes_and_outlasts_a_kill_and_a_pause(
+    daemon, microphone, store, talk, impaired, short_folder
+):
+    speaker = short_folder / "speaker.raw"
+    outputs = {"chime": {"device": f"file:{speaker},raw"}}
+    daemon.configure(profiles=str(store.folder), outputs=outputs)
+    daemon.start("--json", env=microphone.env)
+    microphone.play(talk(impaired))
+    eventually(lambda: daemon.status()["state"] == "alarm", within_s=90)
+    eventually(lambda: speaker.exists() and speaker.stat().st_size > 100_000)
+    spectrum = np.abs(np.fft.rfft(np.fromfile(speaker, "<i2")[:48000]))
+    assert abs(spectrum.argmax() - 1319) < 3
+    assert len(daemon.printed("window")) >= 6
+    trip = daemon.status()["trip"]
+
+    daemon.process.kill()
+    daemon.process.wait()
+    daemon.start("--json", env=microphone.env)
+    assert eventually(lambda: daemon.printed("state"))[0]["state"] == "alarm"
+    assert daemon.run("trip", "pause").stdout.startswith("alarm")
+    eventually(lambda: daemon.status()["microphone"] is None)
+    assert daemon.status()["trip"] == trip
+    assert daemon.run("trip", "reset").stdout.startswith("unknown")
+    assert daemon.status()["trip"] != trip
+    eventually(lambda: daemon.status()["health"] == "ok")
+
+
+def test_a_driver_enrolls_through_the_daemon_and_is_scored_at_once(daemon, microphone, wav, speech):
+    daemon.start(env=microphone.env)
+    microphone.play(wav(np.tile(speech.pcm.ravel(), 3)))
+    with daemon.connect() as impatient:
+        impatient.sendall(b'{"request": "enroll", "name": "ben"}\n')
+        assert b"progress" in impatient.recv(999)
+        assert "somebody else" in daemon.ask(b'{"request": "enroll", "name": "x"}\n')["message"]
+    eventually(lambda: daemon.status()["health"] == "ok")
+
+    # With no microphone of its own.
+    result = daemon.run("enroll", "ana", env={"PULSE_SERVER": "unix:/nonexistent"})
+    assert "Enrolled ana with 91 s" in result.stdout
+    assert daemon.status()["drivers"] == ["ana"]
+    eventually(lambda: daemon.status()["state"] == "baseline")
+
+
+def test_audio_that_a_stalled_loop_loses_is_counted(microphone, monkeypatch):
+    for name, value in microphone.env.items():
+        monkeypatch.setenv(name, value)
+    with closing(iter(Microphone(lambda: "pulse", lambda: True))) as source:
+        next(source)
+        time.sleep(13)
+        lost, kept = next(source), next(source)
+    assert type(lost) is Gap  # which the detector reports as `audio_lost`
+    assert duration_s(kept) == pytest.approx(10, abs=0.3)
+    assert lost.seconds == pytest.approx(3, abs=1.5)
+
+
+def test_the_doctor_measures_the_level_with_and_without_the_daemon(daemon, microphone, store, wav):
+    def findings(status):
+        output = daemon.run("doctor", "--json", env=microphone.env, status=status).stdout
+        return {row["check"]: row for row in map(json.loads, output.splitlines())}
+
+    daemon.configure(profiles=str(store.folder))
+    assert "silent. Unmute it" in findings(1)["microphone"]["detail"]
+    clipping = microphone.play(wav(hiss(30, level=2).clip(-1, 1)))
+    assert "Lower its gain" in findings(1)["microphone"]["detail"]
+    clipping.kill()
+    microphone.play(wav(hiss(30, level=0.01), "hiss.wav"))
+    daemon.start(env=microphone.env)
+    eventually(lambda: daemon.status()["t"] > 3)
+    found = findings(0)
+    assert re.search("-4[01] dBFS", found["microphone"]["detail"])
+    assert found["daemon"]["ok"]

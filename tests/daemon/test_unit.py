@@ -1,0 +1,42 @@
+"""What the install script puts on a device."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from edge_intox.config import Config, load_config
+from tests.support import EDGE_INTOX, ROOT
+
+
+@pytest.fixture
+def analyze(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("needs systemd")
+    text = (ROOT / "systemd/edge-intox.service").read_text()
+    unit = tmp_path / "edge-intox.service"
+    unit.write_text(text.replace("/opt/edge-intox/current/bin/edge-intox", EDGE_INTOX))
+
+    def analyze(*arguments):
+        return subprocess.run(["systemd-analyze", *arguments, unit], capture_output=True, text=True)
+
+    return analyze
+
+
+def test_the_unit_is_clean(analyze):
+    result = analyze("verify")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_the_unit_is_exposed_at_most_2(analyze):
+    result = analyze("security", "--offline=true", "--threshold=20")
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_example_configuration_is_the_default_and_works_uncommented(tmp_path):
+    example = ROOT / "systemd/config.yaml"
+    assert load_config(example) == Config()
+    (tmp_path / "config.yaml").write_text(re.sub(r"(?m)^  # ", "  ", example.read_text()))
+    outputs = load_config(tmp_path / "config.yaml").outputs
+    assert all([outputs.chime, outputs.command, outputs.mqtt.tls, outputs.gpio])

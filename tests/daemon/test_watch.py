@@ -1,0 +1,89 @@
+"""The trip in progress, fed faster than real time."""
+
+import shutil
+
+import pytest
+
+from edge_intox.config import ChimeConfig, Config
+from edge_intox.daemon import trip_file
+from edge_intox.daemon.equipment import Equipment
+from edge_intox.daemon.trip_file import TripFile
+from edge_intox.daemon.watch import Watch
+from edge_intox.events import State, StateChanged
+from edge_intox.outputs.chime import Chime
+from edge_intox.outputs.publisher import Publisher
+from tests.support import eventually
+
+
+@pytest.fixture
+def publisher():
+    publisher = Publisher()
+    yield publisher
+    publisher.retire(publisher.couriers)
+
+
+@pytest.fixture
+def start(store, tmp_path, publisher):
+    return lambda: Watch(Equipment.load(Config(store.folder)), publisher, TripFile(tmp_path))
+
+
+def test_a_restart_keeps_the_evidence_but_does_not_claim_baseline(start, publisher, sober):
+    (watch := start()).hear(sober)
+    watch.stop()
+    restarted = start()
+    assert publisher.latest[StateChanged].event.state == State.UNKNOWN
+    assert publisher.latest[StateChanged].sequence > 4
+    assert restarted.summary().evidence == watch.summary().evidence
+
+
+def test_a_pause_outlasts_a_restart_and_nothing_is_scored_in_it(start, sober):
+    start().pause()
+    (watch := start()).hear(sober)
+    assert (watch.wants_audio(), watch.summary().windows) == (False, 0)
+    watch.resume()
+    watch.hear(sober)
+    assert watch.summary().state == State.BASELINE
+
+
+def test_a_reboot_ends_the_trip(start, impaired, tmp_path, monkeypatch):
+    start().hear(impaired)
+    assert start().summary().state == State.ALARM
+    (tmp_path / "boot_id").write_text("another boot")
+    monkeypatch.setattr(trip_file, "BOOT_ID", tmp_path / "boot_id")
+    assert start().summary().state == State.UNKNOWN
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:50], lambda data: data.replace(b'"change":[', b'"change":[1,')]
+)
+def test_a_damaged_trip_file_does_not_keep_it_from_starting(start, impaired, tmp_path, damage):
+    start().hear(impaired)
+    (tmp_path / "trip.json").write_bytes(damage((tmp_path / "trip.json").read_bytes()))
+    assert start().summary().state == State.UNKNOWN
+
+
+def test_an_alarm_outlasts_a_new_profile_but_not_the_drivers_deletion(
+    start, store, model, speech, impaired, tmp_path
+):
+    (watch := start()).hear(impaired)
+    store.save("ana", speech, model, "replace")
+    watch.equip(watch.equipment.with_current_profiles())
+    assert watch.summary().state == State.ALARM
+    store.delete("ana")
+    watch.equip(watch.equipment.with_current_profiles())
+    assert (watch.summary().state, watch.summary().driver) == (State.UNKNOWN, None)
+    assert b"ana" not in (tmp_path / "trip.json").read_bytes()
+
+
+def test_nothing_is_scored_while_the_chime_plays(start, publisher, impaired):
+    if not shutil.which("aplay"):
+        pytest.skip("needs alsa-utils")
+    (watch := start()).hear(impaired)
+    scored = watch.summary().windows
+    publisher.add("chime", Chime(ChimeConfig("null")))
+    eventually(publisher.is_sounding)
+    watch.hear(impaired)
+    assert watch.summary().windows == scored
+    eventually(lambda: not publisher.is_sounding())
+    watch.hear(impaired)
+    assert watch.summary().windows > scored
