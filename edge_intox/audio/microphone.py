@@ -7,6 +7,7 @@ from typing import Any
 
 from edge_intox.audio import RATE_HZ, Gap, Samples
 from edge_intox.audio.convert import Converter
+from edge_intox.audio.portaudio import portaudio
 from edge_intox.audio.ring import RingBuffer
 from edge_intox.errors import MicrophoneError
 
@@ -29,16 +30,16 @@ class Device:
 
 
 def list_microphones() -> list[Device]:
-    portaudio = _portaudio()
+    sounddevice = portaudio()
     return [
         Device(
             found["index"],
             found["name"],
             round(found["default_samplerate"]),
             found["max_input_channels"] if found["max_input_channels"] <= MAX_REAL_CHANNELS else 2,
-            default=found["index"] == portaudio.default.device[0],
+            default=found["index"] == sounddevice.default.device[0],
         )
-        for found in portaudio.query_devices()
+        for found in sounddevice.query_devices()
         if found["max_input_channels"]
     ]
 
@@ -59,16 +60,9 @@ def find_microphone(name: str | None = None) -> Device:
     raise MicrophoneError(f'{problem} "{name}". Found: {found}. Set --device or audio.device.')
 
 
-def look_again() -> None:
-    """PortAudio lists devices only when it starts, and sounddevice has no public way to restart."""
-    portaudio = _portaudio()
-    portaudio._terminate()
-    portaudio._initialize()
-
-
 def capture(device: Device, duration_s: float | None = None) -> Generator[Samples | Gap]:
     """Yield what the device hears, and a `Gap` wherever some of it was lost."""
-    portaudio = _portaudio()
+    sounddevice = portaudio()
     converter = Converter(device.rate_hz, device.channels)
     ring = RingBuffer(RING_S * device.rate_hz, device.channels)
     overflowed = threading.Event()
@@ -80,7 +74,7 @@ def capture(device: Device, duration_s: float | None = None) -> Generator[Sample
 
     try:
         # Much hardware refuses 16 kHz or mono, so it is opened as it is.
-        stream = portaudio.InputStream(
+        stream = sounddevice.InputStream(
             samplerate=device.rate_hz,
             blocksize=round(BLOCK_S * device.rate_hz),
             device=device.index,
@@ -88,7 +82,7 @@ def capture(device: Device, duration_s: float | None = None) -> Generator[Sample
             callback=on_block,
         )
         stream.start()
-    except portaudio.PortAudioError as error:
+    except sounddevice.PortAudioError as error:
         raise MicrophoneError(
             f'cannot open microphone "{device.name}": {error.args[0]}. '
             "Close any other program that holds it."
@@ -120,14 +114,3 @@ def capture(device: Device, duration_s: float | None = None) -> Generator[Sample
         closing = threading.Thread(target=stream.close, daemon=True)
         closing.start()
         closing.join(TIMEOUT_S)
-
-
-def _portaudio() -> Any:
-    """Import sounddevice late: everything but the microphone works without PortAudio."""
-    try:
-        import sounddevice
-    except OSError as error:
-        raise MicrophoneError(
-            "no microphone can be used without PortAudio. Install it: apt install libportaudio2."
-        ) from error
-    return sounddevice

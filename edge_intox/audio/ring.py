@@ -16,16 +16,17 @@ class RingBuffer:
 
     def __init__(self, frames: int, channels: int) -> None:
         self._store = np.zeros((frames, channels), np.float32)
-        self._written = 0  # both count from the start of the stream, and never wrap
-        self._read = 0
+        # Counts from the last read, and each read starts the ring over. So until the reader
+        # stalls, most of the store is never touched, and takes no memory.
+        self._unread = 0
         self._arrived = threading.Condition()
 
     def write(self, block: Samples) -> None:
         size = len(self._store)
         kept = block[-size:]
         with self._arrived:
-            self._written += len(block)
-            start = (self._written - len(kept)) % size
+            self._unread += len(block)
+            start = (self._unread - len(kept)) % size
             first, rest = kept[: size - start], kept[size - start :]
             self._store[start : start + len(first)] = first
             self._store[: len(rest)] = rest
@@ -35,9 +36,9 @@ class RingBuffer:
         """Return how many frames were lost, and all that came after them. Empty on a time-out."""
         size = len(self._store)
         with self._arrived:
-            self._arrived.wait_for(lambda: self._written > self._read, timeout_s)
-            unread, self._read = self._written - self._read, self._written
+            self._arrived.wait_for(lambda: self._unread, timeout_s)
+            unread, self._unread = self._unread, 0
             count = min(unread, size)
-            start = (self._written - count) % size
+            start = (unread - count) % size
             first = self._store[start : start + count]
             return unread - count, np.concatenate([first, self._store[: count - len(first)]])

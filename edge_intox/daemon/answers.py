@@ -80,7 +80,7 @@ def _enroll(service: Service, request: p.Enroll, caller: Caller) -> None:
         for speech_s in enrollment.listen(source, AIM_SPEECH_S):
             caller.reply(p.Progress(speech_s))  # fails, and so cancels, once the caller has gone
     speech = enrollment.finish("the microphone")
-    del enrollment  # its windows are twice the size of what is kept
+    del enrollment  # and with it a second copy of the speech
     store.save(request.name, speech, model, request.mode)
 
 

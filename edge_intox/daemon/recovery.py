@@ -6,7 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from edge_intox.audio import Gap, Samples
-from edge_intox.audio.microphone import BLOCK_S, capture, find_microphone, look_again
+from edge_intox.audio.microphone import BLOCK_S, capture, find_microphone
+from edge_intox.audio.portaudio import look_again
 from edge_intox.errors import AudioError, MicrophoneError
 
 # Looking for devices is dear, but scoring must resume within seconds of one's return.

@@ -59,7 +59,7 @@ class Enrollment:
         self._model = model
         self._analyzer = Analyzer(model)
         self._segmenter = Segmenter()
-        self._kept: list[tuple[Window, Observation]] = []
+        self._kept: list[tuple[NDArray[np.int16], Observation]] = []
         self._skipped: Counter[Skip] = Counter()
         self._silent = True
         self.is_full = False  # some speech went unused
@@ -105,10 +105,9 @@ class Enrollment:
                 f"{source_name} has {math.floor(self.speech_s)} s of usable speech, and enrollment "
                 f"needs {MIN_SPEECH_S} s. {advice}"
             )
-        windows = [window for window, _ in self._kept]
-        pcm = np.array([window.pcm() for window in windows])
+        pcm = np.array([window for window, _ in self._kept])
         now = datetime.now(UTC).replace(microsecond=0)
-        return SoberSpeech(now, pcm, [round(window.snr_db, 1) for window in windows])
+        return SoberSpeech(now, pcm, [round(heard.snr_db, 1) for _, heard in self._kept])
 
     def _take(self, heard: Iterable[Window | Tick]) -> None:
         for each in heard:
@@ -117,7 +116,7 @@ class Enrollment:
             elif isinstance(observation := self._analyzer.observe(each), Rejection):
                 self._skipped[observation.reason] += 1
             elif self.speech_s < MAX_SPEECH_S:
-                self._kept.append((each, observation))
+                self._kept.append((each.pcm(), observation))
             else:
                 self.is_full = True
 

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.speech.spectra import one_thread_product, spectra
+from edge_intox.speech.spectra import magnitudes, one_thread_product
 
 Features = NDArray[np.float32]
 
@@ -54,8 +54,8 @@ class Filterbank:
     def power(self, samples: Samples) -> Features:
         """Return the power in each band, as (frames, bands)."""
         settings = self._settings
-        spectrum = spectra(samples, self._taper, settings.hop_samples, settings.fft_samples)
-        return one_thread_product(np.abs(spectrum) ** 2, self._triangles)
+        spectra = magnitudes(samples, self._taper, settings.hop_samples, settings.fft_samples)
+        return one_thread_product(np.square(spectra, out=spectra), self._triangles)
 
 
 def _mel(hz: float | NDArray[np.floating]) -> NDArray[np.float64]:

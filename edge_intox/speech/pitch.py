@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.speech.spectra import one_thread_product, spectra
+from edge_intox.speech.spectra import magnitudes, one_thread_product
 
 DECIMATION = 4
 TAPER = np.hanning(224).astype(np.float32)  # 56 ms at 4 kHz parts the harmonics of a deep voice
@@ -50,7 +50,7 @@ def voiced_pitch(samples: Samples) -> NDArray[np.floating]:
     """Return the pitch of each clearly voiced frame, in semitones above `REFERENCE_HZ`."""
     fours = samples[: len(samples) // DECIMATION * DECIMATION].reshape(-1, DECIMATION)
     low = fours[:, 0] + fours[:, 1] + fours[:, 2] + fours[:, 3]
-    magnitude = np.abs(spectra(low, TAPER, HOP, FFT_SAMPLES)[:, BINS])
+    magnitude = magnitudes(low, TAPER, HOP, FFT_SAMPLES)[:, BINS]
     # Engine orders are harmonic too, but unlike a voice they stay where they are.
     noise = np.sort(magnitude, axis=0)[len(magnitude) // 5]
     voice = np.maximum(magnitude - NOISE_MARGIN * noise, 0)

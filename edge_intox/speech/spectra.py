@@ -9,15 +9,22 @@ from edge_intox.audio import Samples
 # OpenBLAS starts threads for a product of more multiplications than this. They would then spin,
 # in the caller's process, at more cost than the whole detector.
 ONE_THREAD_PRODUCTS = 1 << 18
+# A whole window's spectra at once would take megabytes, and leave the cache.
+SAMPLES_AT_ONCE = 48 * 512
 
 
-def spectra(samples: Samples, taper: Samples, hop: int, size: int) -> NDArray[np.complex64]:
-    """Return (frame, bin), without the samples' DC offset."""
+def magnitudes(samples: Samples, taper: Samples, hop: int, size: int) -> NDArray[np.float32]:
+    """Return the spectra as (frame, bin), without the samples' DC offset."""
     frames = sliding_window_view(samples - samples.mean(), len(taper))[::hop]
-    padded = np.zeros((len(frames), size), np.float32)
-    np.multiply(frames, taper, out=padded[:, : len(taper)])
-    # With any other norm, numpy takes a path that is several times slower for float32.
-    return np.asarray(np.fft.rfft(padded, norm="forward"), np.complex64)
+    found = np.empty((len(frames), size // 2 + 1), np.float32)
+    padded = np.zeros((SAMPLES_AT_ONCE // size, size), np.float32)
+    for start in range(0, len(frames), len(padded)):
+        some = frames[start : start + len(padded)]
+        np.multiply(some, taper, out=padded[: len(some), : len(taper)])
+        # With any other norm, numpy takes a path that is several times slower for float32.
+        spectra = np.fft.rfft(padded[: len(some)], norm="forward")
+        np.abs(spectra, out=found[start : start + len(some)])
+    return found
 
 
 def one_thread_product(

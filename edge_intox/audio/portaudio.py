@@ -1,0 +1,47 @@
+"""Starts PortAudio, and only when a microphone is wanted: all else works without it."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+from edge_intox.errors import MicrophoneError
+
+# PortAudio lists devices by opening all that ALSA defines. These are no microphones, and opening
+# them loads 16 MiB of FFmpeg, and leaks 12 KiB every time.
+NOT_MICROPHONES = (b"pcm.a52", b"pcm.lavrate")
+
+
+@cache
+def portaudio() -> Any:
+    _hide_plugins()
+    try:
+        import sounddevice
+    except OSError as error:
+        raise MicrophoneError(
+            "no microphone can be used without PortAudio. Install it: apt install libportaudio2."
+        ) from error
+    return sounddevice
+
+
+def look_again() -> None:
+    """PortAudio lists devices only when it starts, and sounddevice has no public way to restart."""
+    portaudio()._terminate()
+    _hide_plugins()
+    portaudio()._initialize()
+
+
+def _hide_plugins() -> None:
+    """Only from this process, and only until PortAudio next stops."""
+    if (alsa := _alsa()) and alsa.snd_config_update() >= 0:
+        tree, node = ctypes.c_void_p.in_dll(alsa, "snd_config"), ctypes.c_void_p()
+        for name in NOT_MICROPHONES:
+            if alsa.snd_config_search(tree, name, ctypes.byref(node)) == 0:
+                alsa.snd_config_delete(node)
+
+
+@cache
+def _alsa() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libasound.so.2")
+    except OSError:
+        return None

@@ -1,0 +1,59 @@
+import json
+import os
+import subprocess
+import sys
+
+from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
+from tests.receivers import payloads
+
+# The daemon as the command puts it together, but for the microphone, which cannot be hurried.
+A_DAY = """
+import itertools, json, pathlib, sys
+import edge_intox.cli, numpy as np
+from edge_intox.audio import duration_s
+from edge_intox.audio.portaudio import look_again
+from edge_intox.audio.recording import read_recording
+from edge_intox.config import load_config
+from edge_intox.daemon.answers import answer
+from edge_intox.daemon.control import claimed, serving
+from edge_intox.daemon.protocol import run_folder, socket_path
+from edge_intox.daemon.recovery import Closed
+from edge_intox.daemon.service import Service
+
+def memory_mib(field):
+    lines = pathlib.Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+def hour(*recordings):
+    road = np.random.default_rng(0).normal(0, 0.003, (8, 4000)).astype(np.float32)
+    service.watch.reset()
+    yield from itertools.chain.from_iterable(map(read_recording, recordings * 3))
+    for _ in range(30):
+        look_again()
+        yield Closed(2, "unplugged")
+    while service.status().t < 3600 * (len(memory) + 1):
+        yield from itertools.islice(itertools.cycle(road), 240)
+    memory.append(memory_mib("VmRSS"))
+
+config, memory = load_config(pathlib.Path(sys.argv[1])), []
+with claimed(run_folder(config)):
+    service = Service(lambda: config, config, as_json=False)
+    with serving(socket_path(config), lambda *call: answer(service, *call)):
+        service.run(block for _ in range(24) for block in hour(*sys.argv[2:]))
+print(json.dumps([service.status().t, service.status().windows, memory, memory_mib("VmHWM")]))
+"""
+
+
+def test_a_day_of_audio_takes_flat_memory_under_90_mib(daemon, store, broker, hook):
+    outputs = {"mqtt": broker.settings, "command": hook.settings}
+    daemon.configure(profiles=str(store.folder), outputs=outputs)
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    with broker.subscription() as received:
+        command = [sys.executable, "-c", A_DAY, daemon.config, IMPAIRED_TRIP, SOBER_TRIP]
+        result = subprocess.run(command, capture_output=True, text=True, env=env)
+    assert result.returncode == 0, result.stderr
+    seconds, windows, hourly_mib, peak_mib = json.loads(result.stdout)
+    assert (seconds // 3600, windows > 2400) == (24, True)
+    assert len({state["trip"] for state in payloads(received, "state")}) == 25
+    assert hourly_mib[-1] - hourly_mib[3] < 1
+    assert peak_mib < 90
