@@ -69,7 +69,7 @@ class Detector:
     def gap(self, seconds: float) -> list[Event]:
         """Say that audio was lost here, so that it becomes neither a pause nor a splice."""
         events = self.judge(self._analyzer.gap(Gap(seconds)))
-        return [*events, Health(self._analyzer.t, "audio_lost", f"{seconds:.1f} s went missing")]
+        return [*events, Health.lost(self._analyzer.t, seconds)]
 
     def wait(self, seconds: float, status: Outage | None = None, detail: str = "") -> list[Event]:
         """Let time pass unheard. With a `status`, the state is `unknown` until sound arrives."""

@@ -1,7 +1,7 @@
 """What the detector reports. `t` is seconds into the stream."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 
@@ -63,6 +63,10 @@ class Health(_Event, frozen=True, tag="health"):
     t: float
     status: Literal["ok", "audio_lost"] | Outage
     detail: str
+
+    @classmethod
+    def lost(cls, t: float, seconds: float) -> Self:
+        return cls(t, "audio_lost", f"{seconds:.1f} s went missing")
 
 
 class Summary(_Event, frozen=True, tag="summary"):

@@ -2,7 +2,7 @@
 # Then check and apply it:  edge-intox doctor && sudo systemctl reload edge-intox
 
 audio:
-  ## Any part of a name from `edge-intox devices`. A board's default is seldom the microphone.
+  ## Any part of a name in /proc/asound/cards. `edge-intox status` shows the one in use.
   # device: USB
 
 daemon:

@@ -5,7 +5,15 @@ import sys
 
 import pytest
 
-from edge_intox.config import Config, load_config
+from edge_intox.config import (
+    ChimeConfig,
+    CommandConfig,
+    Config,
+    GpioConfig,
+    MqttConfig,
+    OutputsConfig,
+    load_config,
+)
 from edge_intox.demo.tour import ENROLLMENT, SOBER_TRIP
 from tests.support import ROOT
 
@@ -30,6 +38,16 @@ def test_the_library_examples_run(store, tmp_path, monkeypatch, index, printed):
 def test_the_documented_defaults_are_the_defaults(tmp_path):
     (tmp_path / "config.yaml").write_text(*blocks("docs/configuration.md", "yaml"))
     assert load_config(tmp_path / "config.yaml") == Config()
+
+
+def test_the_documented_outputs_show_their_defaults(tmp_path):
+    (tmp_path / "config.yaml").write_text(*blocks("docs/outputs.md", "yaml"))
+    assert load_config(tmp_path / "config.yaml").outputs == OutputsConfig(
+        ChimeConfig("default"),
+        CommandConfig(("/usr/local/bin/on-event", "--quiet")),
+        MqttConfig("broker.example.com"),
+        GpioConfig("GPIO17"),
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

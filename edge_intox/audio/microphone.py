@@ -12,7 +12,9 @@ from edge_intox.audio.ring import RingBuffer
 from edge_intox.errors import MicrophoneError
 
 # Waking for each block is most of what capture costs, so blocks are long.
-BLOCK_S = 0.25
+BLOCK_S = 0.5
+# By default ALSA gets room for only two blocks, and overruns whenever one is a sample late.
+DRIVER_BUFFER_S = 3 * BLOCK_S
 RING_S = 10
 # An unplugged device raises no error: its callbacks just stop.
 TIMEOUT_S = 3.0
@@ -48,7 +50,9 @@ def find_microphone(name: str | None = None) -> Device:
     """Find a device by any part of its name: device numbers change from boot to boot."""
     devices = list_microphones()
     if not devices:
-        raise MicrophoneError("no microphone found. Plug one in, and check that you may use it.")
+        raise MicrophoneError(
+            "no microphone found. Plug one in, join the audio group, and close what holds it."
+        )
     if name is None:
         return next((device for device in devices if device.default), devices[0])
     exact = [device for device in devices if device.name == name]
@@ -77,6 +81,7 @@ def capture(device: Device, duration_s: float | None = None) -> Generator[Sample
         stream = sounddevice.InputStream(
             samplerate=device.rate_hz,
             blocksize=round(BLOCK_S * device.rate_hz),
+            latency=DRIVER_BUFFER_S,
             device=device.index,
             channels=device.channels,
             callback=on_block,

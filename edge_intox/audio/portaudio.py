@@ -1,6 +1,7 @@
 """Starts PortAudio, and only when a microphone is wanted: all else works without it."""
 
 import ctypes
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -20,14 +21,25 @@ def portaudio() -> Any:
         raise MicrophoneError(
             "no microphone can be used without PortAudio. Install it: apt install libportaudio2."
         ) from error
+    except Exception as error:  # its PortAudioError, which cannot be named without importing it
+        raise _does_not_start(error) from error
     return sounddevice
 
 
 def look_again() -> None:
     """PortAudio lists devices only when it starts, and sounddevice has no public way to restart."""
-    portaudio()._terminate()
+    sounddevice = portaudio()
+    with suppress(sounddevice.PortAudioError):  # it did not start last time
+        sounddevice._terminate()
     _hide_plugins()
-    portaudio()._initialize()
+    try:
+        sounddevice._initialize()
+    except sounddevice.PortAudioError as error:
+        raise _does_not_start(error) from error
+
+
+def _does_not_start(error: Exception) -> MicrophoneError:
+    return MicrophoneError(f"PortAudio does not start: {error}. Check the system's sound set-up.")
 
 
 def _hide_plugins() -> None:

@@ -1,8 +1,10 @@
 """Recordings, from a file or a pipe, as blocks of 16 kHz mono."""
 
+import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import soundfile
@@ -23,6 +25,9 @@ FORMATS = {
 # Samples of all channels in one read: this bounds memory, and the delay on a live pipe.
 BLOCK_SAMPLES = 1 << 15
 
+EMPTY_DATA, MAX_HEADER_BYTES = b"data\0\0\0\0", 1 << 16
+PLAIN_ENCODINGS = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW"}
+
 
 def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
     """Yield a recording in blocks, in constant memory. A path of "-" is a WAV on stdin."""
@@ -31,7 +36,7 @@ def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
         with open(0, "rb", closefd=False) if path == STDIN else Path(path).open("rb") as file:
             if file.seekable() and os.fstat(file.fileno()).st_size == 0:
                 raise AudioError("it is empty. Record it again.")
-            yield from _decode(file.fileno())
+            yield from _decode(file)
     except OSError as error:
         raise AudioError(f"cannot read {name}: {error.strerror}. Check the path.") from error
     except soundfile.LibsndfileError as error:
@@ -48,18 +53,38 @@ def load_recording(path: str | os.PathLike[str]) -> Samples:
     return np.concatenate(list(read_recording(path)))
 
 
-def _decode(descriptor: int) -> Iterator[Samples]:
+def _decode(file: IO[bytes]) -> Iterator[Samples]:
     # libsndfile closes the descriptor when it fails, even if told not to, so it gets its own.
-    with soundfile.SoundFile(os.dup(descriptor)) as sound:
+    with soundfile.SoundFile(os.dup(file.fileno())) as sound:
         converter = Converter(sound.samplerate, sound.channels)
-        frames = BLOCK_SAMPLES // sound.channels
-        block = sound.read(frames, "float32", always_2d=True)
-        if not len(block):
-            raise AudioError("its header lists no samples. Was the recorder cut off?")
-        while len(block):
+        is_empty = True
+        for block in _blocks(sound, file):
+            is_empty = False
             yield converter.convert(block)
-            block = sound.read(frames, "float32", always_2d=True)
-        yield converter.convert(block, last=True)
+        if is_empty:
+            raise AudioError("it has a header but no samples. Record it again.")
+        yield converter.convert(np.empty((0, sound.channels), np.float32), last=True)
+
+
+def _blocks(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
+    if not sound.frames and sound.format in ("WAV", "WAVEX") and sound.subtype in PLAIN_ENCODINGS:
+        yield from _beyond_the_header(sound, file)
+    while len(block := sound.read(BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
+        yield block
+
+
+def _beyond_the_header(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
+    """A recorder that lost its power leaves the length at 0, with all the samples behind it."""
+    if file.seekable():  # a pipe already stands there
+        header = os.pread(file.fileno(), MAX_HEADER_BYTES, 0)
+        if EMPTY_DATA not in header:
+            return
+        os.lseek(file.fileno(), header.find(EMPTY_DATA) + len(EMPTY_DATA), os.SEEK_SET)
+    layout = {"samplerate": sound.samplerate, "channels": sound.channels, "subtype": sound.subtype}
+    # Whole frames, whether a sample has 1, 2, 3, 4 or 8 bytes.
+    while data := file.read(24 * sound.channels * max(BLOCK_SAMPLES // 12 // sound.channels, 1)):
+        raw = io.BytesIO(data)
+        yield soundfile.read(raw, -1, dtype="float32", always_2d=True, format="RAW", **layout)[0]
 
 
 def writable_format(path: Path) -> tuple[str, str]:

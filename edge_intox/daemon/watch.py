@@ -1,6 +1,7 @@
 """The trip in progress: audio and requests in, stamped messages out. Any thread may call it."""
 
 import logging
+import math
 import queue
 import threading
 import uuid
@@ -22,7 +23,9 @@ from edge_intox.outputs.publisher import Publisher
 
 # Changes of state are saved at once, and the evidence between them this often.
 SAVE_EVERY_S = 60
-RECENT_BLOCKS = 8
+# A faulty driver can lose audio several times a second, so losses are added up.
+TELL_LOSSES_EVERY_S = 30
+RECENT_BLOCKS = 4
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ class Watch:
         self.recent: deque[Samples] = deque(maxlen=RECENT_BLOCKS)  # for `doctor` to measure
         self._lock = threading.Lock()
         self._borrower: queue.SimpleQueue[Samples | Gap] | None = None
+        self._lost_s, self._losses_told_at = 0.0, -math.inf
         self._saved_at, self._is_saved = uptime_s(), True
         self._detector = Detector(
             equipment.model, *equipment.profiles.values(), config=equipment.config
@@ -54,7 +58,7 @@ class Watch:
 
     def hear(self, block: Samples | Gap) -> None:
         with self._lock:
-            self._tell(self._judge(block))
+            self._tell([*self._judge(block), *self._losses(TELL_LOSSES_EVERY_S)])
             if isinstance(block, Gap) or self.paused:
                 self.recent.clear()
             else:
@@ -94,7 +98,9 @@ class Watch:
 
     def stop(self) -> None:
         with self._lock:
-            self._tell(self._detector.wait(0, "stopped", "the daemon was told to stop"), save=True)
+            summary = self._detector.summary()
+            stopping = self._detector.wait(0, "stopped", "the daemon was told to stop")
+            self._tell([*self._losses(0), *stopping, summary], save=True)
 
     @contextmanager
     def lent_microphone(self) -> Iterator[Iterator[Samples | Gap]]:
@@ -119,7 +125,16 @@ class Watch:
             return detector.wait(seconds, "paused", "a driver is enrolling")
         if self._publisher.is_sounding():
             return detector.wait(seconds)
-        return detector.gap(seconds) if isinstance(block, Gap) else detector.feed(block)
+        if not isinstance(block, Gap):
+            return detector.feed(block)
+        self._lost_s += seconds
+        return detector.gap(seconds)[:-1]  # the last, `audio_lost`, is told by `_losses`
+
+    def _losses(self, every_s: float) -> list[Event]:
+        if not self._lost_s or uptime_s() - self._losses_told_at < every_s:
+            return []
+        lost_s, self._lost_s, self._losses_told_at = self._lost_s, 0.0, uptime_s()
+        return [Health.lost(self._detector.summary().seconds, lost_s)]
 
     def _resume(self) -> list[Event]:
         was_paused, self.paused = self.paused, False

@@ -46,7 +46,9 @@ class Filterbank:
         return self.features(self.power(samples))
 
     def features(self, power: Features) -> Features:
-        floor = np.median(power.mean(axis=0)) * 10 ** (-self._settings.range_db / 10)
+        bands = np.sort(power.mean(axis=0))  # np.median would import 1.6 MiB of masked arrays
+        median = (bands[(len(bands) - 1) // 2] + bands[len(bands) // 2]) / 2
+        floor = median * 10 ** (-self._settings.range_db / 10)
         features: Features = np.log(power + (floor + np.finfo(np.float32).tiny))
         features -= features.mean(axis=0)
         return features

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -87,3 +90,21 @@ def test_telephone_audio_is_refused_not_misjudged(wav, sober):
 def test_samples_that_are_not_numbers_are_refused(wav):
     with pytest.raises(AudioError, match=r"trip\.wav.*NaN"):
         load_recording(wav(np.array([0, np.nan, 0]), subtype="FLOAT"))
+
+
+@pytest.mark.parametrize("length", [0, 0xFFFFFFFF])
+@pytest.mark.parametrize(
+    ("subtype", "count"), [("PCM_16", 1), ("PCM_24", 2), ("PCM_U8", 1), ("FLOAT", 3)]
+)
+def test_a_wav_that_was_cut_off_gives_the_same_audio(wav, sober, length, subtype, count):
+    path = wav(np.column_stack([sober[:200_001]] * count), rate_hz=48000, subtype=subtype)
+    whole, data = load_recording(path), bytearray(path.read_bytes())
+    start = data.index(b"data") + 4
+    del data[start + 4 + int.from_bytes(data[start : start + 4], "little") :]  # any padding
+    data[4:8] = data[start : start + 4] = length.to_bytes(4, "little")
+    path.write_bytes(data)
+    np.testing.assert_allclose(load_recording(path), whole, atol=1e-6)
+
+    show = "import edge_intox as e; print(sum(map(len, e.read_recording('-'))))"
+    piped = subprocess.run([sys.executable, "-c", show], input=data, capture_output=True)
+    assert piped.stdout.split() == [str(len(whole)).encode()], piped.stderr

@@ -1,9 +1,11 @@
 """The trip in progress, fed faster than real time."""
 
+import json
 import shutil
 
 import pytest
 
+from edge_intox.audio import Gap
 from edge_intox.config import ChimeConfig, Config
 from edge_intox.daemon import trip_file
 from edge_intox.daemon.equipment import Equipment
@@ -12,6 +14,7 @@ from edge_intox.daemon.watch import Watch
 from edge_intox.events import State, StateChanged
 from edge_intox.outputs.chime import Chime
 from edge_intox.outputs.publisher import Publisher
+from edge_intox.outputs.stream import Stream
 from tests.support import eventually
 
 
@@ -43,6 +46,17 @@ def test_a_pause_outlasts_a_restart_and_nothing_is_scored_in_it(start, sober):
     watch.resume()
     watch.hear(sober)
     assert watch.summary().state == State.BASELINE
+
+
+def test_many_losses_of_audio_are_added_up(start, publisher, sober):
+    lines, watch = [], start()
+    publisher.add("lines", Stream(lines.append))
+    for block in [Gap(0.5), sober[:8000]] * 21:
+        watch.hear(block)
+    watch.stop()
+    publisher.retire(publisher.couriers)
+    lost = [json.loads(line)["detail"] for line in lines if b"audio_lost" in line]
+    assert lost == ["0.5 s went missing", "10.0 s went missing"]
 
 
 def test_a_reboot_ends_the_trip(start, impaired, tmp_path, monkeypatch):
