@@ -181,6 +181,41 @@ def test_a_colleague_who_is_driven_home_raises_no_alarm(
     assert trip(model, [profile, ben], *audio, driver="ana")[1].state == ALARM
 
 
+def test_naming_the_driver_settles_whom_the_state_is_about(
+    model, profile, ben, sober, impaired, as_a_man
+):
+    detector = Detector(model, profile, ben)
+    detector.feed(np.append(as_a_man(sober[: 30 * 16000]), impaired))
+    detector.name_driver("ana")
+    assert states(detector.feed(impaired)) == [SUSPECT, ALARM]
+    (swap,) = detector.name_driver("ben")
+    assert (swap.driver, swap.previous, swap.state) == ("ben", ALARM, UNKNOWN)
+    assert states(detector.feed(impaired)) == []
+    assert detector.reset()[-1].driver is None
+
+
+def test_an_alarm_whose_profile_is_lost_still_ends_with_the_trip(alarmed, model):
+    restarted = Detector(model, config=IMPATIENT)
+    restarted.restore(alarmed.save())
+    assert states(restarted.feed(hiss(210))) == [ALARM, UNKNOWN]
+
+
+def test_a_new_profile_starts_the_evidence_over_and_a_colleagues_does_not(
+    model, profile, ben, sober
+):
+    detector = Detector(model, profile)
+    detector.feed(sober)
+    assert detector.use(model, profile, ben, config=Config()) == []
+    assert states(detector.use(model, dataclasses.replace(profile), config=Config())) == [UNKNOWN]
+    assert detector.summary().evidence is None
+
+
+def test_somebody_enrolled_under_two_names_is_one_driver(model, profile, sober):
+    twins = [profile, dataclasses.replace(profile, name="twin")]
+    assert trip(model, twins, sober)[1].state == BASELINE
+    assert trip(model, twins, sober, driver="twin")[1].state == BASELINE
+
+
 def test_misuse_is_named(model, profile):
     with pytest.raises(AudioError, match="mono"):
         Detector(model, profile).feed(np.zeros((100, 2), np.float32))

@@ -5,14 +5,6 @@ from edge_intox.speech.windows import Tick
 
 NO_AUDIO_S = 8.0
 
-# What an `unknown` state gives as its reason.
-REASONS: dict[str, str] = {
-    "no_audio": "no audio",
-    "starting": "listening is starting",
-    "paused": "listening is paused",
-    "stopped": "the daemon has stopped",
-}
-
 
 class InputHealth:
     """Each method returns an event only for a change."""

@@ -1,4 +1,4 @@
-"""What moved, in a person's units."""
+"""Why a state is what it is, in a person's words and units."""
 
 import math
 
@@ -8,8 +8,23 @@ from edge_intox.decision.evidence import Scale
 from edge_intox.model.head import Floats
 from edge_intox.model.manifest import ALCOHOL_CUES, CUES
 
+LIKE_ENROLLMENT = "sounds like this driver's enrollment"
+NO_PROFILE = "no driver is enrolled"
+TOO_LITTLE = "too little of the driver's speech"
+STALE = "no recent speech from the driver"
+OUTAGES = {
+    "no_audio": "no audio",
+    "starting": "listening is starting",
+    "paused": "listening is paused",
+    "stopped": "the daemon has stopped",
+}
+
 # A cue is named once it has moved by this share of the usual difference between two sober trips.
 WORTH_NAMING = 0.5
+
+
+def several_talk(names: list[str]) -> str:
+    return f"{' and '.join(sorted(names))} talk, and nobody has said who drives"
 
 
 def describe(mean: Floats, scale: Scale, gains: list[float]) -> list[str]:

@@ -11,6 +11,8 @@ from edge_intox.model.head import Floats
 from edge_intox.model.manifest import Gates
 
 RECENT_WINDOWS = 40
+# Among more profiles than this a stranger soon sounds like one of them, so the gate rises.
+FEW_PROFILES = 5
 
 
 class Voices:
@@ -24,25 +26,32 @@ class Voices:
         self._profiles = profiles
         self._gates = gates
         self._enrolled = np.array([profile.voice for profile in profiles])
+        self._names = np.array([profile.name for profile in profiles], object)
+        crowding = math.log(max(len(profiles) / FEW_PROFILES, 1))
+        self._least_match = gates.driver + crowding * gates.doubt / 2
         self._recent: list[Floats] = []
 
-    def speaker(self, observation: Observation) -> Profile | None:
-        """Return the profile of the one person who speaks in this window, if there is one."""
+    def speaker(self, observation: Observation, expected: str | None = None) -> Profile | None:
+        """Return the profile of the one person who speaks in this window, if there is one.
+
+        Between profiles that fit about equally well, the one named `expected` is taken.
+        """
         self._recent = [*self._recent[1 - RECENT_WINDOWS :], observation.voice]
-        matches = voice_matches(np.array(self._recent), self._enrolled, self._gates)
-        profile = self._profiles[int(matches.argmax())]
+        matches, doubt = voice_matches(np.array(self._recent), self._enrolled, self._gates)
+        best = int((matches + doubt * (self._names == expected)).argmax())
+        profile = self._profiles[best]
         recognized = (
-            matches.max() >= self._gates.driver
+            matches[best] - doubt >= self._least_match
             and observation.voice @ profile.voice >= self._gates.window
             and weakest_part(observation, profile) >= self._gates.part
         )
         return profile if recognized else None
 
 
-def voice_matches(recent: Floats, enrolled: Floats, gates: Gates) -> Floats:
-    """How surely the last window's voice is each of the enrolled ones."""
+def voice_matches(recent: Floats, enrolled: Floats, gates: Gates) -> tuple[Floats, float]:
+    """How like each enrolled voice the last window's is, and how far off that may be."""
     alike = recent[recent @ recent[-1] >= gates.same_voice]
-    return np.asarray(enrolled @ alike.mean(axis=0) - gates.doubt / math.sqrt(len(alike)))
+    return enrolled @ alike.mean(axis=0), gates.doubt / math.sqrt(len(alike))
 
 
 def weakest_part(observation: Observation, profile: Profile) -> float:

@@ -52,7 +52,8 @@ def fit_gates(pairs: Sequence[Pair]) -> Gates:
     for trip, heard in zip(trips, voices, strict=True):
         if len(heard) >= MIN_WINDOWS:
             ends = range(1, len(heard) + 1)
-            levels = [voice_matches(heard[:end][-RECENT_WINDOWS:], enrolled, gates) for end in ends]
+            found = [voice_matches(heard[:end][-RECENT_WINDOWS:], enrolled, gates) for end in ends]
+            levels = [matches - doubt for matches, doubt in found]
             others = [profile.name != trip.speaker for profile in profiles]
             reached += np.sort(levels, axis=0)[-MIN_WINDOWS][others].tolist()
     return replace(gates, driver=_quantile(reached, 1 - IMPOSTOR_TRIPS))
