@@ -47,7 +47,7 @@ class DaemonConfig(_Section, frozen=True):
 
 
 class ChimeConfig(_Section, frozen=True):
-    device: Text
+    device: Text = "default"
 
 
 class CommandConfig(_Section, frozen=True):

@@ -43,7 +43,7 @@ def test_the_documented_defaults_are_the_defaults(tmp_path):
 def test_the_documented_outputs_show_their_defaults(tmp_path):
     (tmp_path / "config.yaml").write_text(*blocks("docs/outputs.md", "yaml"))
     assert load_config(tmp_path / "config.yaml").outputs == OutputsConfig(
-        ChimeConfig("default"),
+        ChimeConfig(),
         CommandConfig(("/usr/local/bin/on-event", "--quiet")),
         MqttConfig("broker.example.com"),
         GpioConfig("GPIO17"),

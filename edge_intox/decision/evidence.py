@@ -44,8 +44,13 @@ class Scale:
         days = np.array(sober.day) * (1 + 1 / profile.days)
         self.offset = days + self._window / profile.windows
         self._limit = np.append(MAX_DEVIATIONS * np.diag(self.offset + self._window) ** 0.5, np.inf)
-        self._shifts = np.array([each.shift for each in explanations])
-        self._spreads = np.array([each.spread for each in explanations]) + self.offset
+        # Along an explanation's own axes, a window's variance is 1 and its spread is diagonal.
+        whitening = np.linalg.inv(np.linalg.cholesky(self._window))
+        spreads = np.array([each.spread for each in explanations]) + self.offset
+        self._variances, rotations = np.linalg.eigh(whitening @ spreads @ whitening.T)
+        axes = whitening.T @ rotations
+        self._axes = np.hstack(list(axes))
+        self._centres = np.einsum("ec,eca->ea", [each.shift for each in explanations], axes)
         self._priors = np.array([each.prior for each in explanations])
         self._needs_noise_db = np.array([each.needs_noise_db for each in explanations])
         intoxicated = np.array([each.intoxicated for each in explanations])
@@ -68,10 +73,9 @@ class Scale:
         """Return the evidence in an average over `windows` windows, or in each row of many."""
         faded = DECAY**windows
         noise_share = (1 - DECAY) * (1 + faded) / ((1 + DECAY) * (1 - faded))  # 1 / n, at first
-        spreads = self._spreads + self._window * noise_share
-        errors = self.unexplained(mean)[..., None, :] - self._shifts
-        distances = (errors[..., None, :] @ np.linalg.inv(spreads) @ errors[..., None])[..., 0, 0]
-        log_densities = -(distances + np.linalg.slogdet(spreads)[1]) / 2
+        variances = self._variances + noise_share
+        places = (self.unexplained(mean) @ self._axes).reshape(*mean.shape[:-1], *variances.shape)
+        log_densities = -((places - self._centres) ** 2 / variances + np.log(variances)).sum(-1) / 2
         densities = np.exp(log_densities - log_densities.max(axis=-1, keepdims=True)) + 1e-30
         noise_db = np.maximum(mean[..., -1:], 1e-3)
         priors = self._priors * noise_db / np.maximum(noise_db, self._needs_noise_db)
