@@ -25,7 +25,7 @@ lint: lab .venv/.with-lint
 lab: .venv/.with-lab
 
 model: lab
-	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 8000 --out models
+	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 12000 --out models
 	$(MAKE) figures
 
 figures: lab

@@ -13,6 +13,7 @@ from edge_intox import Enrollment, Model, ProfileStore
 from edge_intox.audio.recording import load_recording
 from edge_intox.config import user_folder
 from edge_intox.demo import tour
+from edge_intox.outputs.publisher import Publisher
 from tests.receivers import MOSQUITTO, Broker, Hook
 from tests.support import VirtualMicrophone
 
@@ -129,6 +130,13 @@ def broker(short_folder):
         yield broker
     finally:
         broker.stop()
+
+
+@pytest.fixture
+def publisher():
+    publisher = Publisher()
+    yield publisher
+    publisher.retire(publisher.couriers)
 
 
 @pytest.fixture

@@ -20,8 +20,6 @@ MIN_SNR_DB = 6.0
 MAX_CLIPPED_SHARE = 0.02
 # A shorter part of a window says too little about whose voice it is.
 MIN_PART_SHARE = 0.15
-# The network and the spectrum each measure tempo poorly, and err in different ways.
-STEADINESS_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -87,8 +85,7 @@ class Analyzer:
             return Rejection(window.t, Skip.TOO_NOISY)
         if (prosody := measure_prosody(window.samples, bands)) is None:
             return Rejection(window.t, Skip.NO_PITCH)
-        pitch, pitch_range, steadiness, pauses, effort, echo = prosody
-        slowness = whole.slowness + STEADINESS_WEIGHT * steadiness
+        pitch, pitch_range, pauses, effort, echo = prosody
         edges = [round(sample / WINDOW * len(steps)) for sample in (0, *window.joins, WINDOW)]
         parts = [
             (share, head.read(steps[start:end]).voice)
@@ -101,7 +98,7 @@ class Analyzer:
             noise_level_db(window.samples),
             whole.speech,
             embedding,
-            np.array([pitch, pitch_range, slowness, pauses, effort, echo]),
+            np.array([pitch, pitch_range, whole.slowness, pauses, effort, echo]),
             colour_db(bands),
             whole.voice,
             parts,

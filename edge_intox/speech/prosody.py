@@ -1,10 +1,9 @@
-"""Plain measurements of a window: pitch, its range, tempo, pauses, vocal effort, echo, noise."""
+"""Plain measurements of a window: pitch, its range, pauses, vocal effort, echo, noise."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_intox.audio import Samples
 from edge_intox.speech.filterbank import Features
@@ -19,14 +18,12 @@ GROUPING = np.eye(8, dtype=np.float32).repeat(6, axis=0)
 VOWEL_LEVEL = 0.3
 PAUSE_LEVEL = 0.03
 MIN_PAUSE_FRAMES = 13
-STEADINESS_LEVEL, CHANGE_FRAMES = 0.1, 5
 ECHO_LEVEL, ECHO_FRAMES, STEEPEST = 0.003, 4, 40
 
 
 class Prosody(NamedTuple):
     pitch: float  # semitones
     pitch_range: float  # the log of the pitch's mean absolute deviation
-    steadiness: float  # the log of how slowly the spectrum changes, outside pauses
     pauses: float  # as a share of the window
     effort: float  # dB above 1 kHz against below, in vowels: a raised voice is brighter
     echo: float  # the log of how much more steeply levels rise than fall
@@ -49,7 +46,6 @@ def measure_prosody(samples: Samples, bands: Features) -> Prosody | None:
     return Prosody(
         pitch=pitch,
         pitch_range=math.log(np.abs(semitones - pitch).mean() + 0.1),
-        steadiness=_steadiness(np.log(voice + loud * STEADINESS_LEVEL), near_sound),
         pauses=1 - np.count_nonzero(near_sound) / len(level),
         effort=10 * float(np.log10((high + loud / 1000) / (low + loud / 1000)).mean()),
         echo=_echo(np.log(voice + loud * ECHO_LEVEL)),
@@ -60,17 +56,6 @@ def above_noise(power: Features) -> Features:
     """Subtract from each band the noise that shows in its quietest frames."""
     noise = np.sort(power, axis=0)[len(power) // 12]
     return np.asarray(np.maximum(power - 2 * noise, 0))
-
-
-def _steadiness(shapes: Features, talking: NDArray[np.bool_]) -> float:
-    """Unlike a count of syllables, this ratio is not biased by noise that hides the weak ones.
-
-    It looks only at rising levels, since a room's echo slows the falling ones.
-    """
-    shapes, talking = shapes[1:] + shapes[:-1], talking[1:]
-    throughout = talking[CHANGE_FRAMES:] & talking[:-CHANGE_FRAMES]
-    rises = np.maximum(shapes[CHANGE_FRAMES:] - shapes[:-CHANGE_FRAMES], 0)[throughout]
-    return math.log((shapes[talking].var(axis=0).mean() + 1e-6) / ((rises**2).mean() + 1e-6))
 
 
 def _echo(shapes: Features) -> float:

@@ -13,16 +13,8 @@ from edge_intox.daemon.trip_file import TripFile
 from edge_intox.daemon.watch import Watch
 from edge_intox.events import State, StateChanged
 from edge_intox.outputs.chime import Chime
-from edge_intox.outputs.publisher import Publisher
 from edge_intox.outputs.stream import Stream
 from tests.support import eventually
-
-
-@pytest.fixture
-def publisher():
-    publisher = Publisher()
-    yield publisher
-    publisher.retire(publisher.couriers)
 
 
 @pytest.fixture

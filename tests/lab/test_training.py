@@ -28,7 +28,11 @@ def test_the_papers_shape_has_the_papers_layers():
 
 def test_a_planted_effect_in_alc_is_learned_and_measured(people, tmp_path):
     corpus, out = write_alc(tmp_path / "alc", people[:10], shuffled=False), tmp_path / "model"
-    assert "went unmeasured" in run("train", corpus, "--out", out, "--steps", 20).stderr
+    soundfile.write(tmp_path / "reader.wav", np.concatenate(people[10][:2]), 16000)
+    (tmp_path / "sober.csv").write_text("path,speaker,session\nreader.wav,reader,1")
+    options = "--out", out, "--steps", 20, "--sober", tmp_path / "sober.csv"
+    assert "went unmeasured" in run("train", corpus, *options).stderr
+    assert Model.load(out).manifest.provenance["training_speakers"] == 3 + 1
     assert {file.name for file in out.iterdir()} == {
         "manifest.json",
         "network.onnx",

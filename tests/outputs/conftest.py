@@ -5,16 +5,8 @@ import pytest
 
 from edge_intox.events import State, StateChanged
 from edge_intox.outputs.message import Message
-from edge_intox.outputs.publisher import Publisher
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["*"]
-
-
-@pytest.fixture
-def publisher():
-    publisher = Publisher()
-    yield publisher
-    publisher.retire(publisher.couriers)
 
 
 @pytest.fixture

@@ -5,8 +5,10 @@ from edge_intox.lab.simulator.cabin import through
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.lab.simulator.noise import looped, road_noise
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
+from edge_intox.model.analyzer import Analyzer
+from edge_intox.model.manifest import CUES
 from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
-from edge_intox.speech.prosody import Prosody, clipped_share, measure_prosody
+from edge_intox.speech.prosody import clipped_share, measure_prosody
 from edge_intox.speech.windows import speech_windows
 from tests.support import hiss
 
@@ -46,25 +48,28 @@ def test_pauses_and_effort_follow_the_voice():
     assert measure(voice(150, rolloff=0.5)).effort > plain.effort + 3
 
 
-def test_slower_speech_is_steadier(speech):
-    def steadiness(duration):
-        voice = OverlapAddVoice([speech.pcm[:8].ravel() / np.float32(32768)])
+def mean_cues(model, audio):
+    heard = map(Analyzer(model).observe, speech_windows(audio))
+    return dict(zip(CUES[1:-1], np.mean([each.cues for each in heard], axis=0), strict=True))
+
+
+def test_speech_stretched_by_an_engine_that_it_never_heard_is_slower(model, speech):
+    def slowness(duration):
+        voice = OverlapAddVoice([speech.pcm.ravel() / np.float32(32768)])
         (audio,) = voice.render(Effects(speech_duration=duration), np.random.default_rng(0))
-        return np.mean([measure(window.samples).steadiness for window in speech_windows(audio)])
+        return mean_cues(model, audio)["slowness"] / model.calibration.gains[CUES.index("slowness")]
 
-    assert steadiness(0.2) - steadiness(0) == pytest.approx(np.log(1.2), abs=0.07)
+    assert slowness(0.2) - slowness(0) == pytest.approx(np.log(1.2), abs=0.07)
 
 
-def test_a_room_shows_as_echo_and_hardly_as_slowness(speech):
-    def means(audio):
-        cues = np.mean([measure(window.samples) for window in speech_windows(audio)], axis=0)
-        return Prosody(*cues)
-
+def test_a_room_shows_as_echo_and_hardly_as_slowness(model, speech):
     dry, t = speech.pcm.ravel() / np.float32(32768), np.arange(4800) / 16000
     response = np.random.default_rng(0).normal(size=len(t)) * 10 ** (-3 * t / 0.25) / 20
-    before, after = means(dry), means(*through([dry], np.float32([1, *response])))
-    assert after.echo - before.echo > 0.1
-    assert abs(after.steadiness - before.steadiness) < np.log(1.1)
+    (wet,) = through([dry], np.float32([1, *response]))
+    before, after = mean_cues(model, dry), mean_cues(model, wet)
+    assert after["echo"] - before["echo"] > 0.1
+    gain = model.calibration.gains[CUES.index("slowness")]
+    assert abs(after["slowness"] - before["slowness"]) / gain < np.log(1.1)
 
 
 def test_clipping_is_seen_even_after_the_level_is_turned_down(parked):

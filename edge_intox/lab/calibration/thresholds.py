@@ -14,7 +14,7 @@ from edge_intox.model.manifest import Calibration, SoberVariation, Thresholds
 # The shares of sober trips that reach `suspect` and `clear`, as multiples of those that alarm.
 SUSPECT_TIMES, CLEAR_TIMES = 10, 30
 # A raised voice in noise is allowed this many times the false alarms.
-RAISED_VOICE_TIMES = 2
+RAISED_VOICE_TIMES = 3
 DRAWS = 16
 TRIP_WINDOWS = 50  # about three minutes of speech
 LEAST_GAP = 0.1

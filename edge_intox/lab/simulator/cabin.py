@@ -42,7 +42,11 @@ def drive(utterances: Sequence[Samples], noise: Samples, snr_db: float, rng: Gen
 def through_cabin(
     utterances: Sequence[Samples], rng: Generator, kind: Acoustics = CAR
 ) -> list[Samples]:
-    """Add one random cabin's reflections and one random microphone's colour."""
+    return through(utterances, random_response(rng, kind))
+
+
+def random_response(rng: Generator, kind: Acoustics) -> Samples:
+    """One cabin's reflections, and one microphone's colour."""
     t = np.arange(kind.samples) / RATE_HZ
     reflections = rng.normal(size=len(t)) * 10 ** (-3 * t / rng.uniform(*kind.decay_s))
     reflections *= 10 ** (rng.uniform(*kind.reflections_db) / 20) / np.linalg.norm(reflections)
@@ -55,7 +59,7 @@ def through_cabin(
     hz = np.fft.rfftfreq(512, 1 / RATE_HZ)
     colour = 10 ** (np.interp(hz, np.geomspace(80, 8000, len(colour_db)), colour_db) / 20)
     microphone = np.fft.fftshift(np.fft.irfft(colour)) * np.hanning(512)
-    return through(utterances, np.convolve(response, microphone).astype(np.float32))
+    return np.convolve(response, microphone).astype(np.float32)
 
 
 def through(utterances: Sequence[Samples], response: Samples) -> list[Samples]:

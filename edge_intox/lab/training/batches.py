@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 from edge_intox.errors import CorpusError
 from edge_intox.lab.training.examples import SPEEDS, Examples, Take
+from edge_intox.lab.training.fresh import FreshWindows
 
 # The paper's batch is one speaker. A step holds several, or batch normalization would remove
 # the speaker in training and fail to in use.
@@ -19,18 +20,21 @@ REFERENCES = 4
 QUERIES = 4
 # Single windows of anybody teach what tells voices apart.
 SINGLES = 48
+# In a hard batch, this many of them are fresh, and half of the kept windows reverberate.
+FRESH = 36
 DISTRACTIONS = 8
 REVERBERANT_SHARE = 0.5
 
 
 class Batch(NamedTuple):
     """Rows are the references and then the queries, both as (window, speaker); then singles;
-    then distractions."""
+    then distractions. Fresh windows are the last of the singles."""
 
     features: NDArray[np.float32]
     voices: NDArray[np.int64]  # of every row but the distractions
     intoxicated: NDArray[np.float32]  # of the queries
     log_durations: NDArray[np.float32]  # of the references and queries
+    fresh_log_durations: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,20 @@ class _Person:
     voice: int
     features: NDArray[np.float16]
     takes: list[Take]
+    speech: NDArray[np.int16]
 
 
 class Batches:
     def __init__(
-        self, speakers: Sequence[Examples], distractions: Sequence[Examples], *, simulated: bool
+        self,
+        speakers: Sequence[Examples],
+        distractions: Sequence[Examples],
+        fresh: FreshWindows,
+        *,
+        simulated: bool,
     ) -> None:
         groups = [
-            (speaker.features, takes)
+            (speaker.features, takes, speaker.speech)
             for speaker in speakers
             for speed in SPEEDS
             if (takes := [take for take in speaker.takes if take.speed == speed])
@@ -59,30 +69,40 @@ class Batches:
                 "no training speaker has both sober and intoxicated speech to compare. "
                 "Give at least 40 s of speech for each, some of it sober."
             )
-        self._distractions = distractions
+        self._recorded = [person for person in self._people if len(person.speech)]
+        self._distractions, self._fresh = distractions, fresh
         self._simulated = simulated
         self.voices = len(self._people)
 
-    def draw(self, frames: int, rng: Generator, *, reverberant: bool = True) -> Batch:
+    def draw(self, frames: int, rng: Generator, *, hard: bool = True) -> Batch:
         speakers = _choose(self._comparable, SPEAKERS, rng)
         groups = [self._group(person, rng) for person in speakers]
         paired = [pair for row in zip(*groups, strict=True) for pair in row]
         singles = [
             (person, person.takes[rng.integers(len(person.takes))])
-            for person in _choose(self._people, SINGLES, rng)
+            for person in _choose(self._people, SINGLES - FRESH * hard, rng)
         ]
         windows = [
             person.features[take.start + rng.integers(take.count)]
             for person, take in paired + singles
         ]
+        rows = [_varied(window, frames, rng, reverberant=hard) for window in windows]
+        talkers, log_durations = _choose(self._recorded, FRESH * hard, rng), []
+        for person in talkers:
+            window, log_duration = self._fresh.draw(
+                person.speech, person.takes[0].speed, frames, rng
+            )
+            rows.append(_varied(window, frames, rng, reverberant=False))
+            log_durations.append(log_duration)
         for index in rng.integers(len(self._distractions), size=DISTRACTIONS):
             sounds = self._distractions[index].features
-            windows.append(sounds[rng.integers(len(sounds))])
+            rows.append(_varied(sounds[rng.integers(len(sounds))], frames, rng, reverberant=hard))
         return Batch(
-            np.stack([_varied(window, frames, rng, reverberant) for window in windows]),
-            np.array([person.voice for person, _ in paired + singles]),
+            np.stack(rows),
+            np.array([each.voice for each in [person for person, _ in paired + singles] + talkers]),
             np.array([t.intoxicated for _, t in paired[REFERENCES * SPEAKERS :]], np.float32),
             np.array([take.log_duration for _, take in paired], np.float32),
+            np.array(log_durations, np.float32),
         )
 
     def _group(self, person: _Person, rng: Generator) -> list[tuple[_Person, Take]]:
@@ -116,7 +136,7 @@ def _choose(people: list[_Person], count: int, rng: Generator) -> list[_Person]:
 
 
 def _varied(
-    window: NDArray[np.float16], frames: int, rng: Generator, reverberant: bool
+    window: NDArray[np.floating], frames: int, rng: Generator, *, reverberant: bool
 ) -> NDArray[np.float32]:
     start = rng.integers(max(len(window) - frames, 0) + 1)
     crop = window[start : start + frames].astype(np.float32)

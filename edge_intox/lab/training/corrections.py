@@ -1,4 +1,4 @@
-"""Two corrections to a trained network. Both fold into its last layer, so they cost nothing."""
+"""Two corrections to a trained network. Both fold into its last layers, at no cost."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.random import Generator
+from torch import Tensor
 from torch.nn.functional import normalize
 
 from edge_intox.lab.training.examples import SPEEDS, Examples, Take
@@ -42,9 +43,9 @@ def whiten_voices(network: Network, speakers: Sequence[Examples], rng: Generator
 
 @torch.no_grad()
 def deafen_to_vocoder(network: Network, speakers: Sequence[Examples], rng: Generator) -> None:
-    """The vocoder blurs speech a little, which the tempo output would take for slowness.
+    """The vocoder blurs speech a little, which would be taken for slowness and for slurring.
 
-    Make the smallest change to that output after which rendering alone does not move it.
+    Make the smallest change to those two outputs after which rendering alone does not move them.
     """
     pairs = [
         (speaker, natural, rendered)
@@ -54,18 +55,28 @@ def deafen_to_vocoder(network: Network, speakers: Sequence[Examples], rng: Gener
         if (natural.source, natural.speed) == (rendered.source, rendered.speed)
     ]
     chosen = [pairs[index] for index in rng.permutation(len(pairs))[:VOCODER_PAIRS]]
-    pooled = [
-        [network.pooled(network.trunk(_windows(speaker, take))[1]) for take in takes]
-        for speaker, *takes in chosen
+    heard = [
+        [network.trunk(_windows(speaker, take)) for take in takes] for speaker, *takes in chosen
     ]
-    trace = torch.stack([after.mean(0) - before.mean(0) for before, after in pooled]).mean(0)
-    covariance = torch.cat([each for pair in pooled for each in pair]).T.cov()
-    direction = torch.linalg.solve(covariance + RIDGE * torch.eye(len(trace)), trace)
+
+    trace, reader = _trace([[network.pooled(steps) for _, steps in pair] for pair in heard])
     stretch = np.mean([rendered.log_duration for *_, rendered in chosen]) / SLOWNESS_UNIT
     slowness = network.readout.weight[1]
-    slowness -= direction * (slowness @ trace - stretch) / (direction @ trace)
+    slowness -= reader * (slowness @ trace - stretch)
+
+    deviation = (network.population_variance + 1e-6).sqrt()
+    trace, reader = _trace([[embedding / deviation for embedding, _ in pair] for pair in heard])
+    network.hidden.weight -= torch.outer(network.hidden.weight @ trace, reader)
 
 
-def _windows(speaker: Examples, take: Take) -> torch.Tensor:
+def _trace(pairs: list[list[Tensor]]) -> tuple[Tensor, Tensor]:
+    """Return what rendering adds to features, and the weights that best measure how much of it."""
+    trace = torch.stack([after.mean(0) - before.mean(0) for before, after in pairs]).mean(0)
+    covariance = torch.cat([each for pair in pairs for each in pair]).T.cov()
+    direction = torch.linalg.solve(covariance + RIDGE * torch.eye(len(trace)), trace)
+    return trace, direction / (direction @ trace)
+
+
+def _windows(speaker: Examples, take: Take) -> Tensor:
     windows = speaker.features[take.start : take.start + min(take.count, WINDOWS)]
     return torch.from_numpy(windows.astype(np.float32))[:, None]

@@ -63,6 +63,7 @@ class Examples:
     name: str  # differs if anything that went into them does
     features: NDArray[np.float16]
     takes: list[Take]
+    speech: NDArray[np.int16]  # as recorded, sober, and without its long silences
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Workshop:
                 if found := self._features(speech):
                     takes.append(make_take(start=len(windows), count=len(found)))
                     windows += found
-            _save(file, windows, takes)
+            _save(file, windows, takes, _sober_speech(sessions))
         return file
 
     def _versions(
@@ -114,7 +115,7 @@ class Workshop:
                     enrolls=session.occasion.enrolls,
                     log_duration=0.0,
                 )
-                versions = [(take, utterances, _any_snr_db(rng))]
+                versions = [(take, utterances, any_snr_db(rng))]
                 if index < RENDERED_TAKES:
                     versions += self._renderings(take, Voice(utterances), renderings, rng)
                 for (version, speech, snr_db), speed in itertools.product(versions, SPEEDS):
@@ -141,11 +142,11 @@ class Workshop:
             windows = []
             for _ in range(DISTRACTIONS_PER_FILE):
                 sound = looped(noise.distraction(rng), WINDOWS_PER_DISTRACTION * WINDOW, rng)
-                audio = drive(through_cabin([sound], rng), noise.varied(rng), _any_snr_db(rng), rng)
+                audio = drive(through_cabin([sound], rng), noise.varied(rng), any_snr_db(rng), rng)
                 # What the voice detector lets through matters most; steady sounds give it nothing.
                 heard = [window.samples for window in speech_windows(audio)]
                 windows += self._features([*heard, audio[WINDOW : 2 * WINDOW]])
-            _save(file, windows, [])
+            _save(file, windows, [], np.zeros(0, np.int16))
         return file
 
     def _features(self, windows: list[Samples]) -> list[Samples]:
@@ -172,31 +173,42 @@ def _sober_changes(rng: Generator) -> tuple[effects.Effects, float, bool]:
     if kind < 0.2:
         return changes + effects.lombard(rng.uniform(3, 18), rng), rng.uniform(6, 15), False
     if kind < 0.3:
-        return changes + effects.mood(rng), _any_snr_db(rng), False
-    return changes, _any_snr_db(rng), True
+        return changes + effects.mood(rng), any_snr_db(rng), False
+    return changes, any_snr_db(rng), True
 
 
-def _any_snr_db(rng: Generator) -> float:
+def any_snr_db(rng: Generator) -> float:
     return rng.uniform(20, 45) if rng.random() < 0.4 else rng.uniform(5, 20)
 
 
 def _in_a_car(
     speech: list[Samples], speed: float, noise: Noise, snr_db: float, rng: Generator
 ) -> Samples:
-    speech = speech * int(np.ceil(MIN_TAKE_S * RATE_HZ / sum(map(len, speech))))
-    speech = [soxr.resample(utterance, RATE_HZ * speed, RATE_HZ, "MQ") for utterance in speech]
+    speech = [soxr.resample(each, RATE_HZ * speed, RATE_HZ, "MQ") for each in _long_enough(speech)]
     if rng.random() < 0.6:
         speech = through_cabin(speech, rng)
     return drive(speech, noise.varied(rng), snr_db, rng)
 
 
-def _save(file: Path, windows: list[Samples], takes: list[Take]) -> None:
+def _sober_speech(sessions: Sequence[Session]) -> NDArray[np.int16]:
+    sober = [each.utterances() for each in sessions if not each.occasion.intoxicated]
+    windows = [w for each in sober for w in speech_windows(np.concatenate(_long_enough(each)))]
+    return np.array([window.pcm() for window in windows], np.int16).ravel()
+
+
+def _long_enough(speech: list[Samples]) -> list[Samples]:
+    return speech * int(np.ceil(MIN_TAKE_S * RATE_HZ / sum(map(len, speech))))
+
+
+def _save(file: Path, windows: list[Samples], takes: list[Take], speech: NDArray[np.int16]) -> None:
     """The list of takes appears last and whole, so an interrupted file is made again."""
     np.save(file.with_suffix(".npy"), np.array(windows, np.float16))
+    np.save(file.with_suffix(".speech.npy"), speech)
     file.with_suffix(".part").write_bytes(msgspec.json.encode(takes))
     file.with_suffix(".part").replace(file)
 
 
 def _open(file: Path) -> Examples:
     takes = msgspec.json.decode(file.read_bytes(), type=list[Take])
-    return Examples(file.stem, np.load(file.with_suffix(".npy"), mmap_mode="r"), takes)
+    features, speech = (np.load(file.with_suffix(end), "r") for end in (".npy", ".speech.npy"))
+    return Examples(file.stem, features, takes, speech)

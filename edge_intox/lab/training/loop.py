@@ -1,4 +1,4 @@
-"""Trains the network on its four tasks at once."""
+"""Trains the network on all its tasks at once."""
 
 import logging
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ CHECKPOINT_STEPS = 100
 # An additive-margin softmax over the training voices.
 VOICE_SCALE = 30.0
 VOICE_MARGIN = 0.2
-LOSS_WEIGHTS = {"alcohol": 2.0, "voice": 1.0, "slowness": 2.0, "speech": 2.0}
+LOSS_WEIGHTS = {"alcohol": 2.0, "voice": 1.0, "slowness": 2.0, "tempo": 1.0, "speech": 2.0}
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Phase(NamedTuple):
 
     steps: int
     rate: float
-    reverberant: bool
+    hard: bool
 
 
 def fit(
@@ -67,7 +67,7 @@ def fit(
         phase, share = schedule[step]
         frames = WHOLE_FRAMES if share > 1 - WHOLE_SHARE else CROP_FRAMES
         rng = np.random.default_rng([seed, step])
-        batch = batches.draw(frames, rng, reverberant=phase.reverberant)
+        batch = batches.draw(frames, rng, hard=phase.hard)
         losses = _losses(
             network, voices.weight, batch, VOICE_MARGIN * min(4 * (step + 1) / steps, 1)
         )
@@ -85,7 +85,7 @@ def fit(
 
 
 def _losses(network: Network, voices: Tensor, batch: Batch, margin: float) -> dict[str, Tensor]:
-    features, speakers, intoxicated, log_durations = map(torch.from_numpy, batch)
+    features, speakers, intoxicated, log_durations, fresh = map(torch.from_numpy, batch)
     embedding, readout = network(features[:, None])
     grouped, spoken = len(log_durations), len(speakers)
 
@@ -94,6 +94,8 @@ def _losses(network: Network, voices: Tensor, batch: Batch, margin: float) -> di
 
     # Nobody's own tempo is known, only how much the vocoder changed it: so compare within groups.
     errors = (readout[:grouped, 1] - log_durations / SLOWNESS_UNIT).view(-1, SPEAKERS)
+    # A fresh window has no group. Its speaker's own tempo averages out over many of them.
+    misses = readout[spoken - len(fresh) : spoken, 1] - fresh / SLOWNESS_UNIT
 
     cosines = normalize(readout[:spoken, 2:]) @ normalize(voices).T
     logits = VOICE_SCALE * (cosines - margin * one_hot(speakers, len(voices)))
@@ -104,5 +106,6 @@ def _losses(network: Network, voices: Tensor, batch: Batch, margin: float) -> di
         "alcohol": binary_cross_entropy_with_logits(scores.flatten(), intoxicated),
         "voice": 0.25 * per_window[:grouped].mean() + 0.75 * per_window[grouped:].mean(),
         "slowness": errors.var(dim=0).mean(),
+        "tempo": misses.square().sum() / max(len(fresh), 1),
         "speech": binary_cross_entropy_with_logits(readout[:, 0], is_speech),
     }

@@ -24,14 +24,16 @@ from edge_intox.lab.training import export
 from edge_intox.lab.training.batches import Batches
 from edge_intox.lab.training.corrections import deafen_to_vocoder, whiten_voices
 from edge_intox.lab.training.examples import Workshop
+from edge_intox.lab.training.fresh import FreshWindows
 from edge_intox.lab.training.loop import WHOLE_FRAMES, Phase, fit
 from edge_intox.lab.training.resnet import Network
 from edge_intox.model.folder import HEAD, NETWORK, WEIGHTS, Model, sha256, write_folder
 from edge_intox.model.manifest import FORMAT, Manifest, NetworkShape
+from edge_intox.model.network import Network as QuantizedNetwork
 from edge_intox.speech.filterbank import FilterbankSettings
 
-# A new network first learns without strong reverberation, and in the last quarter with it.
-FIRST_RATE, SECOND_RATE = 6e-3, 3e-3
+# A new network learns from the kept examples alone, and then for as long again from hard batches.
+FIRST_RATE, SECOND_RATE = 6e-3, 4e-3
 # One that starts from trained weights must not forget the many voices that it has heard.
 TUNING_RATE = 5e-4
 QUANTIZATION_BATCHES = 3
@@ -56,26 +58,27 @@ def train(sessions: Sequence[Session], plan: Plan, work: Path, out: Path) -> Man
     simulated = not any(session.occasion.intoxicated is not None for session in sessions)
     learners, held_out = _cast(sessions)
     notes = [] if plan.noise else ["no --noise was given, so all noise was synthesized"]
-    Noise.load(plan.noise, "train")  # fails now, not in a worker
+    noise = Noise.load(plan.noise, "train")  # fails now, not in a worker
 
     torch.manual_seed(plan.seed)
     if isinstance(plan.start, Path):
         parent = Model.load(plan.start).manifest
         network = export.load_weights(plan.start)
-        phases = [Phase(plan.steps, TUNING_RATE, reverberant=True)]
+        phases = [Phase(plan.steps, TUNING_RATE, hard=True)]
         shape, filterbank, origin = parent.shape, parent.filterbank, parent.sha256[WEIGHTS]
     else:
         shape, filterbank, origin = plan.start, FilterbankSettings(), "scratch"
-        network, last = Network(shape, filterbank.bands), plan.steps // 4
+        network, last = Network(shape, filterbank.bands), plan.steps // 2
         phases = [
-            Phase(plan.steps - last, FIRST_RATE, reverberant=False),
-            Phase(last, SECOND_RATE, reverberant=True),
+            Phase(plan.steps - last, FIRST_RATE, hard=False),
+            Phase(last, SECOND_RATE, hard=True),
         ]
 
     workshop = Workshop(work, plan.noise, filterbank, simulated, plan.seed)
     speakers = workshop.speakers(learners)
     distractions = workshop.distractions(len(learners) // SPEAKERS_PER_DISTRACTION_FILE)
-    batches = Batches(speakers, distractions, simulated=simulated)
+    fresh = FreshWindows(noise, filterbank, np.random.default_rng(plan.seed))
+    batches = Batches(speakers, distractions, fresh, simulated=simulated)
     run = repr((shape, origin, plan.steps, [each.name for each in speakers + distractions]))
     checkpoint = work / f"{hashlib.sha256(run.encode()).hexdigest()[:20]}.checkpoint"
     fit(network, batches, phases, plan.seed, checkpoint)
@@ -99,7 +102,10 @@ def train(sessions: Sequence[Session], plan: Plan, work: Path, out: Path) -> Man
     }
     checksums = {name: sha256(data) for name, data in files.items()}
     basis: Basis = "simulated" if simulated else "recorded"
-    manifest = Manifest(FORMAT, basis, filterbank, shape, checksums, uncalibrated(), provenance, [])
+    answer = QuantizedNetwork(files[NETWORK]).known_answer()
+    manifest = Manifest(
+        FORMAT, basis, filterbank, shape, checksums, answer, uncalibrated(), provenance, notes=[]
+    )
     draft = work / "uncalibrated"
     write_folder(draft, manifest, files)
 
