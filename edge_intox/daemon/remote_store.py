@@ -22,6 +22,9 @@ class RemoteStore(ProfileStore):
     def names(self) -> list[str]:
         return self._daemon.status().drivers
 
+    def has(self, name: str) -> bool:
+        return self.path(name).stem in self.names()
+
     def open(self, name: str) -> IO[bytes]:
         return io.BytesIO(self._daemon.download(self.path(name).stem))
 

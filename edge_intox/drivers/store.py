@@ -6,6 +6,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -32,6 +33,11 @@ class ProfileStore:
             files = list(self.folder.iterdir()) if self.folder.exists() else []
         return sorted(f.stem for f in files if f.suffix == SUFFIX and _is_name(f.stem))
 
+    def has(self, name: str) -> bool:
+        """The file system decides, since on a Mac "Ana" would overwrite "ana"."""
+        with self._explained("read"):
+            return self.path(name).exists()
+
     def path(self, name: str) -> Path:
         name = unicodedata.normalize("NFC", name)
         if not _is_name(name):
@@ -56,7 +62,7 @@ class ProfileStore:
 
     def check(self, name: str, mode: Mode) -> None:
         """Raise now what `save` would raise, before anybody has talked for minutes."""
-        if self.path(name).stem in self.names() and mode == "new":
+        if self.has(name) and mode == "new":
             raise ProfileError(
                 f'driver "{name}" is already enrolled. Use --add for another session, or --replace.'
             )
@@ -74,10 +80,11 @@ class ProfileStore:
         path = self.path(name)
         with self._changing():
             self.check(name, mode)
-            known = self.load(name, model) if mode == "add" else None
-            sessions = itertools.chain(self._speech(name) if known else (), sessions)
+            if mode == "add":
+                added = map(partial(_in_the_voice_of, self.load(name, model), model), sessions)
+                sessions = itertools.chain(self._speech(name), added)
             with replacing(path) as file:
-                return write_profile(file, path.stem, sessions, model, like=known)
+                return write_profile(file, path.stem, sessions, model)
 
     def refresh(self, name: str, model: Model) -> None:
         """Store the statistics for this model, so that they need not be rebuilt at each start."""
@@ -102,11 +109,10 @@ class ProfileStore:
             path.unlink(missing_ok=True)
 
     def open(self, name: str) -> IO[bytes]:
-        path = self.path(name)
+        if not self.has(name):
+            raise self._unknown(name)
         with self._explained("read"):
-            if not path.exists():
-                raise self._unknown(name)
-            return path.open("rb")
+            return self.path(name).open("rb")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -153,28 +159,27 @@ class ProfileStore:
 
 
 def write_profile(
-    file: IO[bytes],
-    name: str,
-    sessions: Iterable[SoberSpeech],
-    model: Model,
-    like: Profile | None = None,
+    file: IO[bytes], name: str, sessions: Iterable[SoberSpeech], model: Model
 ) -> Profile:
-    """With `like`, every session must be in that voice."""
     heard: list[list[Observation]] = []
 
     def observed(session: SoberSpeech) -> SoberSpeech:
-        heard.append(session.observations(model))
-        if len(heard) > MAX_SESSIONS:
+        if len(heard) == MAX_SESSIONS:
             raise _too_many(name)
-        least = model.calibration.gates.driver
-        if like and _profile(name, heard[-1:], model).voice @ like.voice < least:
-            raise EnrollmentError(
-                f'this speech does not sound like "{name}". Check the name, or start again with '
-                "--replace."
-            )
+        heard.append(session.observations(model))
         return session
 
     return write_archive(file, map(observed, sessions), lambda: _profile(name, heard, model))
+
+
+def _in_the_voice_of(known: Profile, model: Model, session: SoberSpeech) -> SoberSpeech:
+    voice = _profile(known.name, [session.observations(model)], model).voice
+    if voice @ known.voice < model.calibration.gates.driver:
+        raise EnrollmentError(
+            f'this speech does not sound like "{known.name}". Check the name, or start again with '
+            "--replace."
+        )
+    return session
 
 
 def _profile(name: str, heard: list[list[Observation]], model: Model) -> Profile:

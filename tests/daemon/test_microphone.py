@@ -59,15 +59,23 @@ def test_scoring_resumes_by_itself_and_the_outputs_tell_each_change(
     assert not any(private in daemon.log() for private in ("ana", "baseline", "evidence"))
 
 
-def test_an_alarm_chimes_and_outlasts_a_kill_and_a_pause(
-    daemon, microphone, store, talk, impaired, short_folder
+def test_an_alarm_gets_past_dead_outputs_and_outlasts_a_kill_and_a_pause(
+    daemon, microphone, broker, hook, store, talk, impaired, short_folder
 ):
     speaker = short_folder / "speaker.raw"
-    outputs = {"chime": {"device": f"file:{speaker},raw"}}
+    outputs = {"chime": {"device": f"file:{speaker},raw"}, "mqtt": broker.settings}
+    outputs["command"] = hook.settings
     daemon.configure(profiles=str(store.folder), outputs=outputs)
+    broker.stop()
+    hook.stuck.touch()
     daemon.start("--json", env=microphone.env)
     microphone.play(talk(impaired))
     eventually(lambda: daemon.status()["state"] == "alarm", within_s=90)
+    hook.stuck.unlink()
+    broker.start()
+    with broker.subscription() as received:
+        eventually(lambda: "alarm" in [each["state"] for each in payloads(received, "state")])
+    eventually(lambda: "alarm" in [each["state"] for each in hook.heard("state")])
     eventually(lambda: speaker.exists() and speaker.stat().st_size > 100_000)
     spectrum = np.abs(np.fft.rfft(np.fromfile(speaker, "<i2")[:48000]))
     assert abs(spectrum.argmax() - 1319) < 3

@@ -28,8 +28,10 @@ RAISED_VOICES = {"raised voice": (4, 10, 0.5), "much raised voice": (10, 20, 0.5
 # Whatever no cause explains falls to a day that is this much less usual, in deviations.
 ODD_DAY_PRIOR, ODD_DAY_DEVIATIONS = 0.03, 2.5
 CABINS, CABIN_PRIOR = ("another cabin", "a very different cabin"), 0.4
-# Real cabins move the cues about this many times further than our synthesized ones.
-CABIN_CAUTION = 2.0
+# Real cabins move the cues about this many times further than our synthesized ones. The network
+# has learned to ignore those in particular, so for its cues they are a poorer guide still.
+CABIN_CAUTION, LEARNED_CABIN_CAUTION = 2.0, 6.0
+LEARNED_CUES = ("network", "slowness")
 DOSE_PRIORS = {1: 1.0, 2: 1.0}
 DRAWS = 2000
 
@@ -71,10 +73,11 @@ def other_cabins(moved: Floats) -> list[Explanation]:
     enrollment that echoed.
     """
     colour, found = CUES.index("colour"), []
+    caution = np.where(np.isin(CUES, LEARNED_CUES), LEARNED_CABIN_CAUTION, CABIN_CAUTION)
     halves = np.array_split(moved[moved[:, colour].argsort()], 2)
     for half, name in zip(halves, CABINS, strict=True):
         shift = np.eye(len(CUES))[colour] * half[:, colour].mean()
-        widths = np.where(shift, 1, CABIN_CAUTION)
+        widths = np.where(shift, 1, caution)
         spread = (half - shift).T @ (half - shift) / len(half) * np.outer(widths, widths)
         found.append(
             Explanation(
@@ -111,22 +114,22 @@ def recorded_alcohol(trips: Sequence[Drive], calibration: Calibration) -> list[E
 
 def combined(sober: list[Explanation], alcohol: list[Explanation]) -> list[Explanation]:
     """An intoxicated driver raises their voice in noise too, and may sit in another cabin."""
+    return [*sober, *alcohol, *together(alcohol, [each for each in sober if each.circumstance])]
+
+
+def together(causes: list[Explanation], others: list[Explanation]) -> list[Explanation]:
+    """Each of the first along with each of the second."""
     return [
-        *sober,
-        *alcohol,
-        *(
-            Explanation(
-                f"{dose.name}, {other.name}",
-                True,
-                dose.prior * other.prior,
-                np.add(dose.shift, other.shift).tolist(),
-                np.add(dose.spread, other.spread).tolist(),
-                other.needs_noise_db,
-            )
-            for dose in alcohol
-            for other in sober
-            if other.circumstance
-        ),
+        replace(
+            cause,
+            name=f"{cause.name}, {other.name}",
+            prior=cause.prior * other.prior,
+            shift=np.add(cause.shift, other.shift).tolist(),
+            spread=np.add(cause.spread, other.spread).tolist(),
+            needs_noise_db=max(cause.needs_noise_db, other.needs_noise_db),
+        )
+        for cause in causes
+        for other in others
     ]
 
 

@@ -73,9 +73,9 @@ def calibrate(
         _require("intoxicated", {trip.speaker for trip in intoxicated})
         alcohol = explanations.recorded_alcohol(intoxicated, calibration)
     cabins = explanations.other_cabins(_moved(hearings, model, NATURAL, OTHER_CABIN)[1])
-    causes = explanations.combined(
-        [*explanations.sober_explanations(response, sober), *cabins], alcohol
-    )
+    voices = explanations.sober_explanations(response, sober)
+    both = explanations.together([each for each in voices if each.needs_noise_db], cabins)
+    causes = explanations.combined([*voices, *cabins, *both], alcohol)
     # The days drawn for the thresholds are the measured ones, not the overstated.
     measured = calibration.sober
     calibration = replace(calibration, sober=sober, explanations=causes)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from edge_intox.decision.alarm import MIN_ALARM_WINDOWS
 from edge_intox.decision.evidence import Scale
+from edge_intox.lab.calibration.explanations import RAISED_VOICES
 from edge_intox.lab.calibration.sober import Drive
 from edge_intox.model.head import Floats
 from edge_intox.model.manifest import Calibration, SoberVariation, Thresholds
@@ -14,7 +15,7 @@ from edge_intox.model.manifest import Calibration, SoberVariation, Thresholds
 # The shares of sober trips that reach `suspect` and `clear`, as multiples of those that alarm.
 SUSPECT_TIMES, CLEAR_TIMES = 10, 30
 # A raised voice in noise is allowed this many times the false alarms.
-RAISED_VOICE_TIMES = 3
+RAISED_VOICE_TIMES = 2
 DRAWS = 16
 TRIP_WINDOWS = 50  # about three minutes of speech
 LEAST_GAP = 0.1
@@ -31,7 +32,7 @@ def fit_thresholds(
     A few dozen speakers hold too few odd days to show a tail of 1%, hence the drawn ones.
     """
     rng = np.random.default_rng(0)
-    raised_voices = [e for e in calibration.explanations if e.needs_noise_db and not e.intoxicated]
+    raised_voices = [e for e in calibration.explanations if e.name in RAISED_VOICES]
     real: list[float] = []
     drawn: list[float] = []
     raised: list[float] = []

@@ -30,7 +30,7 @@ from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
 from edge_intox.speech.windows import WINDOW, speech_windows
 
 # Raise this with any change to how examples are made, so that kept ones are made again.
-RECIPE = 1
+RECIPE = 2
 
 TAKE_S = 20
 MIN_TAKE_S = 9  # a shorter one is repeated, or it would not fill a window
