@@ -10,6 +10,7 @@ MAX_RATE_HZ = 384_000
 
 # Channels are compared over stretches of this many 20 ms frames, whatever the caller's blocks.
 STRETCH_FRAMES = 12
+SAMPLES_PER_FRAME = 160  # are enough to tell its power
 # A channel's past counts for about ten seconds.
 MEMORY = 0.975
 # Another channel takes over at 6 dB, so that two good microphones never alternate.
@@ -30,7 +31,7 @@ class Converter:
             )
         self._frame = rate_hz // 50
         self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1) if rate_hz != RATE_HZ else None
-        self._waiting = np.empty((channels, 0), np.float32)
+        self._waiting = np.empty((0, channels), np.float32)
         self._activity = np.zeros(channels)
         self._channel = 0
         self._origin: np.float32 | None = None
@@ -49,19 +50,22 @@ class Converter:
         return resampled
 
     def _follow(self, block: Samples, last: bool) -> Samples:
-        audio = np.concatenate([self._waiting, block.T], axis=1, dtype=np.float32)
-        audio = np.ascontiguousarray(audio)
-        size = STRETCH_FRAMES * self._frame
-        chosen = [audio[0, :0]]
-        while audio.shape[1] >= size:
-            stretch, audio = audio[:, :size], audio[:, size:]
-            # Speech makes the power swing from frame to frame. Hum, hiss and DC do not.
-            swing = stretch.reshape(-1, STRETCH_FRAMES, self._frame).var(axis=2).std(axis=1)
+        audio = np.concatenate([self._waiting, block], dtype=np.float32)
+        size, channels = STRETCH_FRAMES * self._frame, audio.shape[1]
+        stretches = audio[: len(audio) // size * size].reshape(-1, size, channels)
+        self._waiting = audio[len(stretches) * size :].copy()
+        chosen = [audio[:0, 0]]
+        for stretch, swing in zip(stretches, self._swings(stretches), strict=True):
             self._activity = MEMORY * self._activity + swing
             if self._activity.max() > TAKEOVER * self._activity[self._channel]:
                 self._channel = int(self._activity.argmax())
-            chosen.append(stretch[self._channel])
+            chosen.append(stretch[:, self._channel])
         if last:
-            chosen.append(audio[self._channel])
-        self._waiting = audio
+            chosen.append(self._waiting[:, self._channel])
         return np.concatenate(chosen)
+
+    def _swings(self, stretches: Samples) -> Samples:
+        """Speech makes the power swing from frame to frame. Hum, hiss and DC do not."""
+        frames = stretches.reshape(-1, STRETCH_FRAMES, self._frame, stretches.shape[2])
+        glimpses = frames[:, :, :: self._frame // SAMPLES_PER_FRAME].transpose(0, 3, 1, 2).copy()
+        return np.asarray(glimpses.var(axis=3).std(axis=2))

@@ -12,7 +12,7 @@ from edge_intox.audio.ring import RingBuffer
 from edge_intox.errors import MicrophoneError
 
 # Waking for each block is most of what capture costs, so blocks are long.
-BLOCK_S = 0.5
+BLOCK_S = 0.75
 # By default ALSA gets room for only two blocks, and overruns whenever one is a sample late.
 DRIVER_BUFFER_S = 3 * BLOCK_S
 RING_S = 10

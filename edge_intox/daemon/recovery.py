@@ -11,7 +11,7 @@ from edge_intox.audio.portaudio import look_again
 from edge_intox.errors import AudioError, MicrophoneError
 
 # Looking for devices is dear, but scoring must resume within seconds of one's return.
-FIRST_RETRY_S, LAST_RETRY_S = 0.5, 2.0
+FIRST_RETRY_S, LAST_RETRY_S = BLOCK_S, 3 * BLOCK_S
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from edge_intox.outputs.publisher import Publisher
 SAVE_EVERY_S = 60
 # A faulty driver can lose audio several times a second, so losses are added up.
 TELL_LOSSES_EVERY_S = 30
-RECENT_BLOCKS = 4
+RECENT_BLOCKS = 3
 
 log = logging.getLogger(__name__)
 

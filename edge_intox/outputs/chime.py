@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from edge_intox.audio.microphone import BLOCK_S
 from edge_intox.config import ChimeConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import State, StateChanged
@@ -16,7 +17,7 @@ RATE_HZ = 48_000
 TONES_HZ, TONE_S, LEVEL = (1319, 1047, 1319), 0.4, 0.5
 TIMEOUT_S = 10
 # The cabin's echo, and the audio that is still on its way from the microphone.
-TAIL_S = 1.0
+TAIL_S = BLOCK_S + 0.5
 
 
 class Chime(Output):
