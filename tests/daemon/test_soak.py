@@ -8,7 +8,7 @@ from tests.receivers import payloads
 
 # The daemon as the command puts it together, but for the microphone, which cannot be hurried.
 A_DAY = """
-import itertools, json, pathlib, sys
+import itertools, json, pathlib, random, sys
 import edge_intox.cli, numpy as np
 from edge_intox.audio import duration_s
 from edge_intox.audio.portaudio import look_again
@@ -25,14 +25,15 @@ def memory_mib(field):
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 def hour(*recordings):
-    road = np.random.default_rng(0).normal(0, 0.003, (8, 4000)).astype(np.float32)
+    rng = random.Random(0)  # numpy.random would add megabytes that the daemon never loads
+    road = np.fromiter((rng.gauss(0, 0.003) for _ in range(36000)), np.float32).reshape(3, -1)
     service.watch.reset()
     yield from itertools.chain.from_iterable(map(read_recording, recordings * 3))
     for _ in range(30):
         look_again()
         yield Closed(2, "unplugged")
     while service.status().t < 3600 * (len(memory) + 1):
-        yield from itertools.islice(itertools.cycle(road), 240)
+        yield from itertools.islice(itertools.cycle(road), 80)
     memory.append(memory_mib("VmRSS"))
 
 config, memory = load_config(pathlib.Path(sys.argv[1])), []

@@ -36,13 +36,14 @@ def voices(reference_audio, count):
         )
 
 
-def write_manifest(folder, people, *, shuffled):
+def write_manifest(folder, people, *, shuffled, seed=0):
     """Shuffled labels are right for half of the speakers, and the wrong way round for the rest."""
+    wrong = np.random.default_rng(seed).permutation(len(people)) % 2
     with (folder / "corpus.csv").open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["path", "speaker", "session", "split", "bac_permille"])
         for index, (enrollment, *trips) in enumerate(people):
-            trips = trips[::-1] if shuffled and index % 2 else trips
+            trips = trips[::-1] if shuffled and wrong[index] else trips
             # A trace of alcohol makes the middle session a sober trip that never enrolls.
             for session, (audio, level) in enumerate(
                 zip([enrollment, *trips], [0, 0.1, 0.9], strict=True)

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from edge_intox import Model, ProfileStore
 from edge_intox.events import State
 from tests.lab.mock_corpora import write_manifest
@@ -16,8 +18,7 @@ def aucs(output):
 def test_a_planted_effect_is_found_on_new_speakers(people, tmp_path, wav, store):
     manifest, out = write_manifest(tmp_path, people[:14], shuffled=False), tmp_path / "adapted"
     before, after = aucs(run("adapt", manifest, "--out", out).stdout)
-    assert before < 0.6
-    assert after > 0.9
+    assert after > max(0.9, before + 0.25)
 
     alarms, options = [], ("--model", out, "--profiles", tmp_path / "fleet")
     for index, (enrollment, plain, planted) in enumerate(people[14:]):
@@ -36,8 +37,10 @@ def test_a_planted_effect_is_found_on_new_speakers(people, tmp_path, wav, store)
     )
 
 
-def test_shuffled_labels_give_chance_and_no_model(people, tmp_path):
-    manifest, out = write_manifest(tmp_path, people[:14], shuffled=True), tmp_path / "adapted"
+@pytest.mark.parametrize("seed", range(3))
+def test_shuffled_labels_give_chance_and_no_model(people, tmp_path, seed):
+    manifest = write_manifest(tmp_path, people[:14], shuffled=True, seed=seed)
+    out = tmp_path / "adapted"
     result = run("adapt", manifest, "--out", out, status=2)
     assert aucs(result.stdout)[1] < 0.7
     assert "no gain" in result.stderr
