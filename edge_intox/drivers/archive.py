@@ -14,7 +14,6 @@ from typing import IO, Annotated, Any
 
 import msgspec
 import numpy as np
-import soundfile
 from msgspec import Meta
 
 from edge_intox.audio import RATE_HZ
@@ -107,6 +106,8 @@ class Archive:
 
     def speech(self) -> Iterator[SoberSpeech]:
         """One session at a time: ten would outweigh the whole daemon."""
+        import soundfile  # here and below, since a daemon that only listens never needs it
+
         for index, session in enumerate(self.sessions):
             windows = len(session.snr_db)
             with self._explained():
@@ -131,6 +132,8 @@ def write_archive(
     file: IO[bytes], sessions: Iterable[SoberSpeech], profile: Callable[[], Profile]
 ) -> Profile:
     """`profile` is asked for last, so that it can be worked out as the sessions go by."""
+    import soundfile
+
     stored: list[StoredSession] = []
     # A bare ZipInfo has a fixed date. A board with no clock says 1970, which zip refuses.
     with zipfile.ZipFile(file, "w") as archive:

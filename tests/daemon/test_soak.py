@@ -3,16 +3,15 @@ import os
 import subprocess
 import sys
 
-from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
+import numpy as np
+
 from tests.receivers import payloads
 
 # The daemon as the command puts it together, but for the microphone, which cannot be hurried.
 A_DAY = """
 import itertools, json, pathlib, random, sys
 import edge_intox.cli, numpy as np
-from edge_intox.audio import duration_s
 from edge_intox.audio.portaudio import look_again
-from edge_intox.audio.recording import read_recording
 from edge_intox.config import load_config
 from edge_intox.daemon.answers import answer
 from edge_intox.daemon.control import claimed, serving
@@ -24,11 +23,16 @@ def memory_mib(field):
     lines = pathlib.Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
-def hour(*recordings):
+def talk(path):
+    with open(path, "rb") as file:
+        while block := file.read(4 * 12000):
+            yield np.frombuffer(block, np.float32)
+
+def hour(path):
     rng = random.Random(0)  # numpy.random would add megabytes that the daemon never loads
     road = np.fromiter((rng.gauss(0, 0.003) for _ in range(36000)), np.float32).reshape(3, -1)
     service.watch.reset()
-    yield from itertools.chain.from_iterable(map(read_recording, recordings * 3))
+    yield from itertools.chain.from_iterable(map(talk, [path] * 3))
     for _ in range(30):
         look_again()
         yield Closed(2, "unplugged")
@@ -40,17 +44,20 @@ config, memory = load_config(pathlib.Path(sys.argv[1])), []
 with claimed(run_folder(config)):
     service = Service(lambda: config, config, as_json=False)
     with serving(socket_path(config), lambda *call: answer(service, *call)):
-        service.run(block for _ in range(24) for block in hour(*sys.argv[2:]))
+        service.run(block for _ in range(24) for block in hour(sys.argv[2]))
 print(json.dumps([service.status().t, service.status().windows, memory, memory_mib("VmHWM")]))
 """
 
 
-def test_a_day_of_audio_takes_flat_memory_under_90_mib(daemon, store, broker, hook):
+def test_a_day_of_audio_takes_flat_memory_under_90_mib(
+    daemon, store, broker, hook, sober, impaired, tmp_path
+):
+    np.append(impaired, sober).tofile(tmp_path / "talk")
     outputs = {"mqtt": broker.settings, "command": hook.settings}
     daemon.configure(profiles=str(store.folder), outputs=outputs)
     env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     with broker.subscription() as received:
-        command = [sys.executable, "-c", A_DAY, daemon.config, IMPAIRED_TRIP, SOBER_TRIP]
+        command = [sys.executable, "-c", A_DAY, daemon.config, tmp_path / "talk"]
         result = subprocess.run(command, capture_output=True, text=True, env=env)
     assert result.returncode == 0, result.stderr
     seconds, windows, hourly_mib, peak_mib = json.loads(result.stdout)
