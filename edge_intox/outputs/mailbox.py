@@ -13,7 +13,6 @@ class Mailbox:
         self._messages: deque[Message] = deque()
         self._changed = threading.Condition()
         self.closed = threading.Event()
-        self.dropped = 0
 
     def put(self, message: Message) -> None:
         with self._changed:
@@ -21,7 +20,6 @@ class Mailbox:
             if len(self._messages) > SIZE:
                 latest = self._latest()
                 self._messages.remove(next(m for m in self._messages if m not in latest))
-                self.dropped += 1
             self._changed.notify()
 
     def take(self, timeout_s: float | None) -> Message | None:
@@ -35,7 +33,6 @@ class Mailbox:
             self._messages.appendleft(message)
             if not keep_history:
                 latest = self._latest()
-                self.dropped += len(self._messages) - len(latest)
                 self._messages = deque(m for m in self._messages if m in latest)
 
     def close(self) -> None:
