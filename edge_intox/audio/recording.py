@@ -23,7 +23,7 @@ FORMATS = {
 }
 
 # Samples of all channels in one read: this bounds memory, and the delay on a live pipe.
-BLOCK_SAMPLES = 1 << 15
+BLOCK_SAMPLES, PIPE_SAMPLES = 1 << 17, 1 << 15
 
 EMPTY_DATA, MAX_HEADER_BYTES = b"data\0\0\0\0", 1 << 16
 PLAIN_ENCODINGS = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW"}
@@ -53,9 +53,15 @@ def load_recording(path: str | os.PathLike[str]) -> Samples:
     return np.concatenate(list(read_recording(path)))
 
 
+class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Or soundfile would seek after every read, which is slow, and garbles an MP3."""
+        return False
+
+
 def _decode(file: IO[bytes]) -> Iterator[Samples]:
     # libsndfile closes the descriptor when it fails, even if told not to, so it gets its own.
-    with soundfile.SoundFile(os.dup(file.fileno())) as sound:
+    with _Stream(os.dup(file.fileno())) as sound:
         converter = Converter(sound.samplerate, sound.channels)
         is_empty = True
         for block in _blocks(sound, file):
@@ -69,8 +75,11 @@ def _decode(file: IO[bytes]) -> Iterator[Samples]:
 def _blocks(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
     if not sound.frames and sound.format in ("WAV", "WAVEX") and sound.subtype in PLAIN_ENCODINGS:
         yield from _beyond_the_header(sound, file)
-    while len(block := sound.read(BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
-        yield block
+    # libsndfile turns integers into floats one by one, at ten times numpy's cost.
+    stored, scale = ("int16", 2**-15) if sound.subtype == "PCM_16" else ("float32", 1)
+    frames = (BLOCK_SAMPLES if file.seekable() else PIPE_SAMPLES) // sound.channels
+    while len(block := sound.read(frames, stored, always_2d=True)):
+        yield block * np.float32(scale)
 
 
 def _beyond_the_header(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
@@ -82,7 +91,7 @@ def _beyond_the_header(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[
         os.lseek(file.fileno(), header.find(EMPTY_DATA) + len(EMPTY_DATA), os.SEEK_SET)
     layout = {"samplerate": sound.samplerate, "channels": sound.channels, "subtype": sound.subtype}
     # Whole frames, whether a sample has 1, 2, 3, 4 or 8 bytes.
-    while data := file.read(24 * sound.channels * max(BLOCK_SAMPLES // 12 // sound.channels, 1)):
+    while data := file.read(24 * sound.channels * max(PIPE_SAMPLES // 12 // sound.channels, 1)):
         raw = io.BytesIO(data)
         yield soundfile.read(raw, -1, dtype="float32", always_2d=True, format="RAW", **layout)[0]
 
@@ -105,5 +114,5 @@ def write_recording(path: Path, samples: Samples, compression: float | None = No
         ) as sound,
     ):
         # The Vorbis encoder overflows its stack on one long write.
-        for start in range(0, len(samples), BLOCK_SAMPLES):
-            sound.write(samples[start : start + BLOCK_SAMPLES])
+        for start in range(0, len(samples), PIPE_SAMPLES):
+            sound.write(samples[start : start + PIPE_SAMPLES])

@@ -114,6 +114,6 @@ def checked(samples: Samples) -> Samples:
         raise AudioError(
             f"expected mono samples, got the shape {samples.shape}. Pass them through a Converter."
         )
-    if not np.isfinite(samples).all():
+    if np.count_nonzero(np.isfinite(samples)) < len(samples):  # .all() is slow on small blocks
         raise AudioError("some samples are NaN or infinite. Report lost audio with gap().")
     return samples

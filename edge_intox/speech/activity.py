@@ -1,39 +1,37 @@
 """Voice activity: webrtcvad, on audio prepared so that it works in a car.
 
 Alone, webrtcvad calls road noise speech and misses a quiet talker. Here it hears only the speech
-band, at a level set by the audio itself, and a frame must also stand clear of the noise floor.
-Nothing depends on the recording's gain or DC offset.
+band, at a level set by the audio itself, and only while the sound rises and falls as speech does.
+A frame must also stand clear of the noise floor. Nothing depends on gain or DC offset.
 """
 
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# webrtcvad's own extension. Its Python wrapper adds a third to each call, and 20 ms to the start.
+import _webrtcvad
 import numpy as np
-import webrtcvad
 from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.speech.band import BAND_RATE_HZ, MARGIN, speech_band
 
 FRAME = 480  # 30 ms, the longest that webrtcvad takes
 FRAME_S = FRAME / RATE_HZ
-VAD_RATE_HZ = 8000  # webrtcvad's own rate: it resamples anything higher
+BAND_FRAME = round(FRAME_S * BAND_RATE_HZ)
 VAD_MODE = 2
 
 # Audio is worked in fixed steps of 0.96 s. That makes every result independent of how the caller
-# cuts its blocks, and makes small blocks cheap. The margins take the band filter's edge effects.
+# cuts its blocks, and makes small blocks cheap.
 STEP = 32 * FRAME
-MARGIN = 512
 SPAN = STEP + 2 * MARGIN
-
-# Most of a car's noise lies below the speech band, and is cut off.
-_FREQUENCIES_HZ = np.fft.rfftfreq(SPAN, 1 / RATE_HZ)[: SPAN // 4 + 1]
-_RAMP = np.interp(_FREQUENCIES_HZ, [130, 300, 3600, 4000], [0, 1, 1, 0])
-SPEECH_BAND = (np.sin(_RAMP * np.pi / 2) ** 2).astype(np.float32)
 
 # The floor is the quietest moment, and the peak the loudest, of this many steps.
 MEMORY_STEPS = 6
 ABOVE_FLOOR = 10 ** (6 / 10)
+# Syllables swing by more than this within a step. A road swells as much, but takes longer.
+LEAST_SWING = 10 ** (9 / 10)
 # In a very clean recording, breath and room tone stand above the floor too.
 LOWEST_FLOOR = 10 ** (-42 / 10)
 # webrtcvad gets the peak or the floor at these powers, whichever needs the smaller gain.
@@ -53,57 +51,67 @@ class Step(NamedTuple):
     dead: bool
 
 
-def webrtc_verdicts(vad: webrtcvad.Vad, pcm: NDArray[np.int16]) -> list[bool]:
-    """Ask webrtcvad about each whole 30 ms frame of 8 kHz audio."""
-    data, size = pcm.tobytes(), round(FRAME_S * VAD_RATE_HZ) * pcm.itemsize
-    starts = range(0, len(data) - size + 1, size)
-    return [vad.is_speech(data[start : start + size], VAD_RATE_HZ) for start in starts]
+class WebRtcVad:
+    def __init__(self, mode: int) -> None:
+        self._vad = _webrtcvad.create()
+        _webrtcvad.init(self._vad)
+        _webrtcvad.set_mode(self._vad, mode)
+
+    def verdicts(self, pcm: NDArray[np.int16]) -> list[bool]:
+        """Judge each whole 30 ms frame of 8 kHz audio."""
+        data, size, vad = pcm.tobytes(), BAND_FRAME * pcm.itemsize, self._vad
+        return [
+            _webrtcvad.process(vad, BAND_RATE_HZ, data[start : start + size], BAND_FRAME)
+            for start in range(0, len(data) - size + 1, size)
+        ]
 
 
 class VoiceActivity:
     """Follows one unbroken stream."""
 
     def __init__(self) -> None:
-        self._vad = webrtcvad.Vad(VAD_MODE)
+        self._vad = WebRtcVad(VAD_MODE)
         self._span = np.empty(SPAN, np.float32)
         self._filled = 0
         self._lows: deque[float] = deque(maxlen=MEMORY_STEPS)
         self._peaks: deque[float] = deque(maxlen=MEMORY_STEPS)
+        self._swung: deque[bool] = deque(maxlen=2)  # a vowel can last into the next step
 
     def feed(self, samples: Samples) -> Iterator[Step]:
-        if len(samples) and not self._filled:
+        if not self._filled and len(samples):
             self._span[:MARGIN] = samples[0]
             self._filled = MARGIN
-        while len(samples):
-            taken, samples = samples[: SPAN - self._filled], samples[SPAN - self._filled :]
-            self._span[self._filled : self._filled + len(taken)] = taken
-            self._filled += len(taken)
-            if self._filled == SPAN:
-                yield self._judge(STEP // FRAME)
-                self._span[: 2 * MARGIN] = self._span[STEP:]
-                self._filled = 2 * MARGIN
+        while len(samples) >= (room := SPAN - self._filled):
+            span, self._span = self._span, np.empty(SPAN, np.float32)
+            span[self._filled :], samples = samples[:room], samples[room:]
+            self._span[: 2 * MARGIN], self._filled = span[STEP:], 2 * MARGIN
+            yield self._judge(span)
+        self._span[self._filled : self._filled + len(samples)] = samples
+        self._filled += len(samples)
 
     def finish(self) -> Iterator[Step]:
         """Judge the whole frames that are left at the end of the stream."""
         frames = min(self._filled - MARGIN, STEP) // FRAME
         if frames > 0:
             self._span[self._filled :] = self._span[self._filled - 1]
-            yield self._judge(frames)
+            yield self._judge(self._span[: frames * FRAME + 2 * MARGIN])
 
-    def _judge(self, count: int) -> Step:
-        frames = self._span[MARGIN : MARGIN + count * FRAME].reshape(count, FRAME).copy()
-        spectrum = np.fft.rfft(self._span, norm="forward")[: len(SPEECH_BAND)] * SPEECH_BAND
-        band = np.fft.irfft(spectrum) * np.float32(SPAN // 2)  # half as many samples: 8 kHz
-        band = band[MARGIN // 2 : (MARGIN + count * FRAME) // 2].reshape(count, -1)
-        power = np.einsum("ij,ij->i", band, band) / band.shape[1]
-        if power.max() < DEAD_POWER:
-            return Step(frames, [False] * count, power.tolist(), DEAD_POWER, dead=True)
+    def _judge(self, span: Samples) -> Step:
+        frames = span[MARGIN:-MARGIN].reshape(-1, FRAME)
+        band = speech_band(span).reshape(-1, BAND_FRAME)
+        power = [energy / BAND_FRAME for energy in np.vecdot(band, band).tolist()]
+        voiced, loudest = [False] * len(power), max(power)
+        if loudest < DEAD_POWER:
+            return Step(frames, voiced, power, DEAD_POWER, dead=True)
 
-        self._peaks.append(float(power.max()))
-        self._lows.append(float(np.convolve(power, np.ones(3), "valid").min()) / min(count, 3))
+        threes = [a + b + c for a, b, c in zip(power, power[1:], power[2:], strict=False)]
+        self._lows.append(min(threes, default=3 * min(power)) / 3)
+        self._peaks.append(loudest)
+        self._swung.append(loudest > self._lows[-1] * LEAST_SWING)
         peak = max(self._peaks)
         floor = max(min(self._lows), peak * LOWEST_FLOOR)
-        gain = 32768 * min(PEAK_POWER / peak, FLOOR_POWER / floor) ** 0.5
-        pcm = np.rint(band * gain).clip(-32768, 32767).astype(np.int16)
-        voiced = (power > floor * ABOVE_FLOOR) & webrtc_verdicts(self._vad, pcm)
-        return Step(frames, voiced.tolist(), power.tolist(), floor, dead=False)
+        if any(self._swung) and loudest > (least := floor * ABOVE_FLOOR):
+            band *= 32768 * min(PEAK_POWER / peak, FLOOR_POWER / floor) ** 0.5
+            verdicts = self._vad.verdicts(band.clip(-32768, 32767, band).astype(np.int16))
+            voiced = [said and each > least for said, each in zip(verdicts, power, strict=True)]
+        return Step(frames, voiced, power, floor, dead=False)

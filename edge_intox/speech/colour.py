@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.speech.filterbank import Features
-from edge_intox.speech.prosody import SPEECH_BANDS, above_noise
+from edge_intox.speech.prosody import voice_in_groups
 
 GROUPS = 16
-GROUPING = np.eye(GROUPS, dtype=np.float32).repeat(3, axis=0)
+GROUPING = np.eye(GROUPS, dtype=np.float32).repeat(3, axis=1)
 RANGE = 1e-3  # noise decides what lies further below the whole
 # Level and tilt are taken out: the first is the gain, and the second is vocal effort.
 _LINE = np.vander(np.arange(GROUPS), 2)
@@ -15,7 +15,7 @@ WITHOUT_LINE = np.eye(GROUPS) - _LINE @ np.linalg.pinv(_LINE)
 
 
 def colour_db(bands: Features) -> NDArray[np.floating]:
-    voice = above_noise(bands[:, SPEECH_BANDS] @ GROUPING).sum(axis=0)
+    voice = voice_in_groups(bands, GROUPING).sum(axis=1)
     return np.asarray(WITHOUT_LINE @ (10 * np.log10(voice / (voice.sum() or 1) + RANGE)))
 
 
@@ -23,4 +23,5 @@ def colour_distance(
     colours: NDArray[np.floating], usual: NDArray[np.floating]
 ) -> NDArray[np.floating]:
     """The log of the rms difference in dB, of one colour or of each row of many."""
-    return np.asarray(np.log(((colours - usual) ** 2).mean(axis=-1) + 1) / 2)
+    difference = colours - usual
+    return np.asarray(np.log1p(np.vecdot(difference, difference) / GROUPS) / 2)

@@ -5,9 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.speech.spectra import magnitudes, one_thread_product
+from edge_intox.speech.spectra import Weights, magnitudes
 
 Features = NDArray[np.float32]
+
+TINY = np.finfo(np.float32).tiny
 
 
 class FilterbankSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,25 +41,25 @@ class Filterbank:
         edges = np.linspace(_mel(settings.low_hz), _mel(settings.high_hz), settings.bands + 2)
         bins = _mel(np.fft.rfftfreq(settings.fft_samples, 1 / RATE_HZ))
         distance = np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0])
-        self._triangles = np.maximum(1 - distance, 0).astype(np.float32)
+        self._triangles = Weights(np.maximum(1 - distance, 0), columns_at_once=8)
 
     def __call__(self, samples: Samples) -> Features:
         """Return (frames, bands). Gain and DC offset make no difference to it."""
         return self.features(self.power(samples))
 
     def features(self, power: Features) -> Features:
-        bands = np.sort(power.mean(axis=0))  # np.median would import 1.6 MiB of masked arrays
+        average = np.full(len(power), 1 / len(power), np.float32)  # as a product, it is faster
+        bands = np.sort(average @ power)  # np.median would import 1.6 MiB of masked arrays
         median = (bands[(len(bands) - 1) // 2] + bands[len(bands) // 2]) / 2
-        floor = median * 10 ** (-self._settings.range_db / 10)
-        features: Features = np.log(power + (floor + np.finfo(np.float32).tiny))
-        features -= features.mean(axis=0)
+        features: Features = power + (median * 10 ** (-self._settings.range_db / 10) + TINY)
+        features -= average @ np.log(features, out=features)
         return features
 
     def power(self, samples: Samples) -> Features:
         """Return the power in each band, as (frames, bands)."""
         settings = self._settings
         spectra = magnitudes(samples, self._taper, settings.hop_samples, settings.fft_samples)
-        return one_thread_product(np.square(spectra, out=spectra), self._triangles)
+        return self._triangles(np.square(spectra, out=spectra))
 
 
 def _mel(hz: float | NDArray[np.floating]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.speech.spectra import magnitudes, one_thread_product
+from edge_intox.speech.spectra import Weights, magnitudes
 
 DECIMATION = 4
 TAPER = np.hanning(224).astype(np.float32)  # 56 ms at 4 kHz parts the harmonics of a deep voice
@@ -20,6 +20,7 @@ BINS = slice(4, 90)  # 60 Hz to 1.4 kHz
 REFERENCE_HZ = 55.0
 STEP_SEMITONES = 1 / 3
 CANDIDATES = np.arange(0, 40, STEP_SEMITONES)  # up to 550 Hz
+NEIGHBOURS = np.array([[-1], [0], [1]])
 HARMONICS = (1, 2, 3, 5, 7, 11, 13, 17, 19)
 
 NOISE_MARGIN = 2.0
@@ -43,28 +44,28 @@ def _combs() -> NDArray[np.float32]:
     return np.asarray(combs / np.linalg.norm(combs.clip(0), axis=0), np.float32)
 
 
-COMBS = _combs()
+COMBS = Weights(_combs(), columns_at_once=16)
 
 
 def voiced_pitch(samples: Samples) -> NDArray[np.floating]:
     """Return the pitch of each clearly voiced frame, in semitones above `REFERENCE_HZ`."""
     fours = samples[: len(samples) // DECIMATION * DECIMATION].reshape(-1, DECIMATION)
     low = fours[:, 0] + fours[:, 1] + fours[:, 2] + fours[:, 3]
-    magnitude = magnitudes(low, TAPER, HOP, FFT_SAMPLES)[:, BINS]
+    voice = magnitudes(low, TAPER, HOP, FFT_SAMPLES)[:, BINS].T.copy()  # (frequency, frame)
     # Engine orders are harmonic too, but unlike a voice they stay where they are.
-    noise = np.sort(magnitude, axis=0)[len(magnitude) // 5]
-    voice = np.maximum(magnitude - NOISE_MARGIN * noise, 0)
-    loudness = np.sqrt(voice.sum(axis=1))
-    match = one_thread_product(np.sqrt(voice), COMBS)
+    voice -= NOISE_MARGIN * np.sort(voice)[:, voice.shape[1] // 5, None]
+    loudness = np.sqrt(np.maximum(voice, 0, out=voice).sum(axis=0))
+    match = COMBS(np.sqrt(voice, out=voice).T)
 
     best = match[:, 1:-1].argmax(axis=1) + 1
-    before, peak, after = match[np.arange(len(match)), best + np.array([[-1], [0], [1]])]
+    before, peak, after = match[np.arange(len(match)), best + NEIGHBOURS]
     loud = loudness > MIN_LOUDNESS * np.sort(loudness)[len(loudness) * 19 // 20]
     clear = loud & (peak > MIN_MATCH * loudness) & (peak > before) & (peak > after)
     curvature = np.where(clear, 4 * peak - 2 * before - 2 * after, np.nan)
     track = (best + (after - before) / curvature) * STEP_SEMITONES
 
-    steady = np.abs(track[1:] - track[:-1]) < MAX_STEP_SEMITONES
-    semitones: NDArray[np.floating] = track[np.append(steady, False) | np.append(False, steady)]
+    steady = np.zeros(len(track) + 1, bool)  # between each frame and the one before
+    steady[1:-1] = np.abs(track[1:] - track[:-1]) < MAX_STEP_SEMITONES
+    semitones: NDArray[np.floating] = track[steady[1:] | steady[:-1]]
     middle = np.sort(semitones)[len(semitones) // 2] if len(semitones) else 0
     return semitones[np.abs(semitones - middle) < MAX_EXCURSION_SEMITONES]

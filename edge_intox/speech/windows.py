@@ -1,10 +1,9 @@
 """Gathers a stream's speech into windows of 3.5 s."""
 
+import itertools
 import math
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,10 +47,7 @@ class Tick:
     dead: bool
 
 
-class _Frame(NamedTuple):
-    samples: Samples
-    power: float
-    floor: float
+_Frame = tuple[Samples, float, float]  # its samples, its power, and the noise floor
 
 
 class Segmenter:
@@ -64,9 +60,9 @@ class Segmenter:
         self._frames_judged = 0
         self._speech: list[_Frame] = []  # the window so far
         self._joins: list[int] = []
-        self._onset: list[_Frame] = []  # an utterance that may yet prove to be a click
-        self._pause: deque[_Frame] = deque(maxlen=MAX_PAUSE_FRAMES + 1)
+        self._waiting: list[_Frame] = []  # may yet prove to be a click, or a long silence
         self._voiced = 0  # frames, in the present utterance
+        self._quiet = 0  # frames, since the last voiced one
 
     @property
     def t(self) -> float:
@@ -83,31 +79,34 @@ class Segmenter:
 
     def _gather(self, steps: Iterable[Step]) -> Iterator[Window | Tick]:
         for step in steps:
-            for samples, voiced, power in zip(step.frames, step.voiced, step.power, strict=True):
-                self._frames_judged += 1
-                self._take(_Frame(samples, power, step.floor), voiced)
-                if len(self._speech) >= WINDOW_FRAMES:
+            frames = zip(step.frames, step.power, itertools.repeat(step.floor))
+            for voiced, run in itertools.groupby(step.voiced):
+                count = len(list(run))
+                self._frames_judged += count
+                self._waiting += itertools.islice(frames, count)
+                if voiced:
+                    self._after_voice(count)
+                else:
+                    self._after_quiet(count)
+                while len(self._speech) >= WINDOW_FRAMES:
                     yield self._cut()
-            seconds = len(step.frames) * FRAME_S
-            yield Tick(self._now(), seconds, dead=step.dead)
+            yield Tick(self._now(), len(step.frames) * FRAME_S, dead=step.dead)
 
-    def _take(self, frame: _Frame, voiced: bool) -> None:
-        if voiced:
-            self._onset += self._pause if self._voiced else list(self._pause)[-EDGE_FRAMES:]
-            self._onset.append(frame)
-            self._pause.clear()
-            self._voiced += 1
+    def _after_voice(self, frames: int) -> None:
+        self._voiced, self._quiet = self._voiced + frames, 0
+        if self._voiced >= MIN_UTTERANCE_FRAMES:
+            self._speech += self._waiting
+            self._waiting.clear()
+
+    def _after_quiet(self, frames: int) -> None:
+        self._quiet += frames
+        if self._quiet > MAX_PAUSE_FRAMES:
             if self._voiced >= MIN_UTTERANCE_FRAMES:
-                self._speech += self._onset
-                self._onset.clear()
-            return
-        self._pause.append(frame)
-        if self._voiced and len(self._pause) > MAX_PAUSE_FRAMES:
-            if self._voiced >= MIN_UTTERANCE_FRAMES:
-                self._speech += list(self._pause)[:EDGE_FRAMES]
+                self._speech += self._waiting[:EDGE_FRAMES]
                 self._joins.append(len(self._speech))
-            self._onset.clear()
             self._voiced = 0
+        if not self._voiced:
+            del self._waiting[:-EDGE_FRAMES]
 
     def _cut(self) -> Window:
         samples, power, floor = zip(*self._speech[:WINDOW_FRAMES], strict=True)

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-import webrtcvad
 
 from edge_intox.lab.simulator.noise import looped, road_noise
-from edge_intox.speech.activity import webrtc_verdicts
+from edge_intox.speech.activity import WebRtcVad
 from edge_intox.speech.windows import speech_windows
 from tests.support import hiss, silence
 
@@ -19,7 +18,7 @@ from tests.support import hiss, silence
 )
 def test_webrtcvad_gives_its_published_verdicts(reference_audio, mode, published):
     pcm = np.fromfile(reference_audio / "vad/test-audio-8khz-s16le.raw", "<i2")
-    assert "".join(str(int(v)) for v in webrtc_verdicts(webrtcvad.Vad(mode), pcm)) == published
+    assert "".join(str(int(v)) for v in WebRtcVad(mode).verdicts(pcm)) == published
 
 
 def vowel(seconds):
