@@ -2,23 +2,17 @@
 
 import os
 import re
-from collections.abc import Hashable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
-import yaml
 from msgspec import Meta
 from msgspec.structs import replace
-
-from edge_intox.errors import ConfigError
 
 # An installed device's places. The last two are the defaults of the first.
 DEVICE_FILE = Path("/etc/edge-intox/config.yaml")
 DEVICE_PROFILES = Path("/var/lib/edge-intox/profiles")
 DEVICE_RUN_FOLDER = Path("/run/edge-intox")
-
-MAX_BYTES = 16 * 1024
 
 Seconds = Annotated[float, Meta(ge=1, le=7 * 24 * 3600)]
 Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
@@ -112,51 +106,10 @@ def load_config(path: Path | None = None) -> Config:
     if not (path := path or next(filter(os.path.exists, usual), None)):
         return Config()
 
-    def beside(_: type, value: object, folder: Path = path.parent) -> Path:
-        if not (isinstance(value, str) and value and "\0" not in value):
-            raise ValueError("Expected a path")
-        return (folder / os.path.expanduser(value)).absolute()  # noqa: PTH111 (never raises)
+    from edge_intox.yaml_file import read_settings  # PyYAML would add a twentieth to every start
 
-    try:
-        with path.open("rb") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise ConfigError(f'configuration "{path}" is over {MAX_BYTES} bytes. Is it the one?')
-        settings = yaml.load(text, _Loader)
-        settings = {} if settings is None else settings
-        config = msgspec.convert(settings, Config, strict=False, dec_hook=beside)
-    except OSError as error:
-        raise ConfigError(
-            f'cannot read configuration "{path}": {error.strerror}. Check the path.'
-        ) from error
-    except RecursionError as error:
-        raise ConfigError(f'configuration "{path}" is nested too deeply. Is it the one?') from error
-    except (yaml.YAMLError, ValueError) as error:
-        cause = " ".join(
-            str(error).replace('in "<byte string>", ', "at ").replace("$.", "").split()
-        )
-        raise ConfigError(f'configuration "{path}": {cause}. See docs/configuration.md.') from error
+    config = read_settings(path, Config)
     if path.absolute() != DEVICE_FILE:
         return config
     daemon = replace(config.daemon, run_folder=config.daemon.run_folder or DEVICE_RUN_FOLDER)
     return replace(config, profiles=config.profiles or DEVICE_PROFILES, daemon=daemon)
-
-
-class _Loader(yaml.SafeLoader):
-    def fetch_alias(self) -> None:
-        """A few lines of aliases can stand for gigabytes, and no setting needs one."""
-        raise ValueError(f"line {self.line + 1} has an alias. Write the value out")
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        """Refuse a repeated key, which YAML would let win silently. Allow empty sections."""
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise ValueError(
-                        f"`{key.value}` is given again on line {key.start_mark.line + 1}"
-                    )
-                seen.add(key.value)
-        mapping = super().construct_mapping(node, deep)
-        sections = {"audio", "alarm", "trip", "daemon", "outputs"}
-        return {k: {} if v is None and k in sections else v for k, v in mapping.items()}

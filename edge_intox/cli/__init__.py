@@ -1,34 +1,39 @@
-"""The command line. Commands import what they need when they run, so that --help is instant."""
+"""The command line. Commands import what they need when they run, so that starting is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
+from importlib import import_module
 
 import click
 
-from edge_intox.cli import (
-    adapt,
-    daemon,
-    demo,
-    devices,
-    doctor,
-    drivers,
-    enroll,
-    evaluate,
-    listen,
-    replay,
-    simulate,
-    status,
-    train,
-    trip,
-)
 from edge_intox.errors import EdgeIntoxError
 from edge_intox.views.text import print_error
 
 BAD_INPUT, INTERRUPTED = 2, 130
+GARBAGE_OBJECTS = 10_000
+
+# Each is the `command` of the module of that name.
+AT_A_DESK = ("demo", "devices", "drivers", "enroll", "listen", "replay")
+IN_A_CAR = ("daemon", "doctor", "status", "trip")
+IN_THE_LAB = ("adapt", "evaluate", "simulate", "train")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(AT_A_DESK + IN_A_CAR + IN_THE_LAB)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # After a typing error click suggests from those that are loaded, so then all are.
+        known = self.list_commands(ctx)
+        for name in [cmd_name] if cmd_name in known else known:
+            self.add_command(import_module(f"{__name__}.{name}").command)
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="edge-intox")
 def program() -> None:
     """Detect signs of alcohol in a driver's speech.
@@ -37,16 +42,12 @@ def program() -> None:
     """
 
 
-AT_A_DESK = (demo, devices, drivers, enroll, listen, replay)
-IN_A_CAR = (daemon, doctor, status, trip)
-IN_THE_LAB = (adapt, evaluate, simulate, train)
-for module in AT_A_DESK + IN_A_CAR + IN_THE_LAB:
-    program.add_command(module.command)
-
-
 def main() -> None:
     # Before numpy loads: our products are small, and a pool of threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting garbage among the modules, as they load and at the exit, is a tenth of a short run.
+    gc.set_threshold(GARBAGE_OBJECTS)
+    atexit.register(gc.freeze)
     logging.getLogger("edge_intox").addHandler(logging.StreamHandler())
     logging.getLogger("edge_intox").setLevel(logging.INFO)
     logging.getLogger("edge_intox").propagate = False

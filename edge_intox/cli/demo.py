@@ -12,11 +12,12 @@ from edge_intox.cli import options
 @options.config
 def command(mic: bool, **places: Any) -> None:
     """Watch the detector at work. It stores nothing."""
+    from edge_intox.audio.microphone import find_microphone
     from edge_intox.cli.setup import Setup
     from edge_intox.demo import tour
 
     setup = Setup(**places)
     if mic:
-        tour.with_microphone(setup.model, setup.microphone(), setup.config)
+        tour.with_microphone(setup.model, find_microphone(setup.config.audio.device), setup.config)
     else:
         tour.with_bundled_voice(setup.model, setup.config)

@@ -23,6 +23,7 @@ def command(name: str, files: tuple[str, ...], add: bool, replace: bool, **place
 
     It needs 30 s of speech, and 90 s is better. The profile keeps that speech.
     """
+    from edge_intox.audio.microphone import find_microphone
     from edge_intox.audio.recording import read_recording
     from edge_intox.cli.setup import Setup
     from edge_intox.daemon.remote_store import RemoteStore
@@ -41,7 +42,7 @@ def command(name: str, files: tuple[str, ...], add: bool, replace: bool, **place
         note(KEPT)
         guide("the daemon's microphone", store.enroll(name, mode), AIM_SPEECH_S)
     else:
-        model, device = setup.model, setup.microphone()
+        model, device = setup.model, find_microphone(setup.config.audio.device)
         note(KEPT)
         store.save(name, enroll_by_microphone(model, device, AIM_SPEECH_S), model, mode)
 

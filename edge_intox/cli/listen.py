@@ -23,12 +23,13 @@ from edge_intox.views.text import note, printable
 @options.config
 def command(driver: str | None, as_json: bool, duration: float | None, **places: Any) -> None:
     """Run the detector on a microphone. No audio is stored."""
-    from edge_intox.audio.microphone import capture
+    from edge_intox.audio.microphone import capture, find_microphone
     from edge_intox.cli.setup import Setup
     from edge_intox.views.events import printer
 
     setup, show = Setup(**places), printer(as_json, every_window=True)
-    detector, device = setup.detector(*setup.profiles(driver)), setup.microphone()
+    detector = setup.new_detector(driver)()
+    device = find_microphone(setup.config.audio.device)
     try:
         with closing(capture(device, duration)) as source, suppress(KeyboardInterrupt):
             for index, event in enumerate(detector.run(source)):

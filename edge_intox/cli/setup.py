@@ -1,10 +1,10 @@
 """What a command works with, once its options are laid over the configuration."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from edge_intox.audio.microphone import Device, find_microphone
 from edge_intox.cli.settings import settings
 from edge_intox.daemon.client import Client, NoDaemonError
 from edge_intox.daemon.remote_store import RemoteStore
@@ -39,12 +39,9 @@ class Setup:
         is_another = self.config.profiles and self.config.profiles.resolve() != Path(folder)
         return local if is_another else RemoteStore(daemon, folder)
 
-    def microphone(self) -> Device:
-        return find_microphone(self.config.audio.device)
-
     def profiles(self, driver: str | None) -> list[Profile]:
         model, names = self.model, self.store.names() if driver is None else [driver]
         return [self.store.load(name, model) for name in names]
 
-    def detector(self, *profiles: Profile) -> Detector:
-        return Detector(self.model, *profiles, config=self.config)
+    def new_detector(self, driver: str | None) -> Callable[[], Detector]:
+        return partial(Detector, self.model, *self.profiles(driver), config=self.config)

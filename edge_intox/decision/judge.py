@@ -67,7 +67,7 @@ class Judge:
 
     def resume(self, t: float, trip: Trip) -> None:
         self.trip = trip
-        self._keep_only(t, self._scales)
+        self._keep_only(t, self._named)
 
     def use(
         self, t: float, model: Model, profiles: Sequence[Profile], config: Config
@@ -105,7 +105,7 @@ class Judge:
         if speaker is None or trip.named not in (None, speaker.name):
             yield from self._skip(t, Skip.ANOTHER_SPEAKER)
             return
-        name, scale = speaker.name, self._scales[speaker.name]
+        name, scale = speaker.name, self._scale(speaker.name)
         change = speaker.change(observation, self.model.head)
         trip.averages[name] = scale.add(trip.averages.get(name, Average()), change)
         trip.silent_s = 0.0
@@ -128,7 +128,7 @@ class Judge:
         state = next_state(trip.state, evidence, average.windows, calibration.thresholds, held=held)
         if state is trip.state:
             return
-        moved = reasons.describe(np.array(average.change), self._scales[name], calibration.gains)
+        moved = reasons.describe(np.array(average.change), self._scale(name), calibration.gains)
         why = [reasons.LIKE_ENROLLMENT] if state is State.BASELINE else moved
         self._alarms += state is State.ALARM
         yield from self._enter(t, state, *why)
@@ -178,7 +178,7 @@ class Judge:
         """Forget the evidence on everybody else."""
         trip, before = self.trip, self.trip.averages
         trip.averages = {name: each for name, each in before.items() if name in names}
-        trip.named = trip.named if trip.named in self._scales else None
+        trip.named = trip.named if trip.named in self._named else None
         self._voices = Voices(self._profiles, self.model.calibration.gates)
         is_undecided = trip.driver is None and before and trip.averages == before
         if trip.state is State.ALARM or trip.driver in trip.averages or is_undecided:
@@ -196,14 +196,21 @@ class Judge:
             if profile.model != model.fingerprint:
                 raise ProfileError(f'"{profile.name}" was loaded for another model. Load it again.')
         self.model, self._profiles, self._config = model, profiles, config
-        self._scales = {each.name: Scale(model.calibration, each) for each in profiles}
+        self._named = {each.name: each for each in profiles}
+        self._scales: dict[str, Scale] = {}
+
+    def _scale(self, name: str) -> Scale:
+        """Made when it is first needed: most of a fleet's drivers are never heard."""
+        if name not in self._scales:
+            self._scales[name] = Scale(self.model.calibration, self._named[name])
+        return self._scales[name]
 
     def _enrolled(self, name: str) -> str:
-        if name not in self._scales:
-            enrolled = ", ".join(sorted(self._scales)) or "nobody"
+        if name not in self._named:
+            enrolled = ", ".join(sorted(self._named)) or "nobody"
             raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')
         return name
 
     def _evidence(self, name: str) -> float:
         average = self.trip.averages[name]
-        return round(float(self._scales[name].weigh(np.array(average.change), average.windows)), 3)
+        return round(float(self._scale(name).weigh(np.array(average.change), average.windows)), 3)

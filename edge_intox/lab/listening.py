@@ -11,10 +11,11 @@ from edge_intox.audio import Samples
 from edge_intox.drivers.enrollment import MAX_SPEECH_S, MIN_SPEECH_S, main_voice
 from edge_intox.drivers.profile import Profile
 from edge_intox.lab.corpus.sessions import Occasion, Session
-from edge_intox.lab.workers import Job, run_all
+from edge_intox.lab.workers import run_all
 from edge_intox.model.analyzer import Analyzer, Heard, Observation
 from edge_intox.model.folder import Model
 from edge_intox.speech.windows import WINDOW_S
+from edge_intox.workers import Job
 
 ENROLLMENT = "enrollment"
 NATURAL = "natural"

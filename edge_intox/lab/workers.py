@@ -1,14 +1,11 @@
 """Long jobs: on every core, with their progress in the log."""
 
 import logging
-import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from edge_intox.workers import Job, Result, in_parallel
 
 REPORT_EVERY_S = 30
 
@@ -17,11 +14,8 @@ log = logging.getLogger(__name__)
 
 def run_all(task: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     # Forking a process that has started torch's or ONNX Runtime's threads can hang.
-    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
-    try:
-        return list(progress(task, pool.map(work, jobs), len(jobs)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    results = in_parallel(work, jobs, os.cpu_count() or 1, "spawn")
+    return list(progress(task, results, len(jobs)))
 
 
 def progress(task: str, items: Iterable[Result], total: int) -> Iterator[Result]:

@@ -12,7 +12,6 @@ from edge_intox.events import Skip
 from edge_intox.model.folder import Model
 from edge_intox.model.head import Floats
 from edge_intox.speech.colour import colour_db
-from edge_intox.speech.filterbank import Filterbank
 from edge_intox.speech.prosody import clipped_share, measure_prosody, noise_level_db
 from edge_intox.speech.windows import WINDOW, Segmenter, Tick, Window
 
@@ -49,7 +48,6 @@ Heard = Observation | Rejection | Tick
 class Analyzer:
     def __init__(self, model: Model, start_s: float = 0.0) -> None:
         self._model = model
-        self._filterbank = Filterbank(model.manifest.filterbank)
         self._segmenter = Segmenter(start_s)
 
     @property
@@ -73,9 +71,9 @@ class Analyzer:
         self._segmenter = Segmenter(self.t + seconds)
 
     def observe(self, window: Window) -> Observation | Rejection:
-        head = self._model.head
-        bands = self._filterbank.power(window.samples)
-        embedding, steps = self._model.network(self._filterbank.features(bands))
+        head, filterbank = self._model.head, self._model.filterbank
+        bands = filterbank.power(window.samples)
+        embedding, steps = self._model.network(filterbank.features(bands))
         whole = head.read(steps)
         if whole.speech < self._model.calibration.gates.speech:
             return Rejection(window.t, Skip.NOT_SPEECH)

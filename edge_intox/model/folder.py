@@ -14,6 +14,7 @@ from edge_intox.errors import ModelError
 from edge_intox.model.head import Head
 from edge_intox.model.manifest import CUES, FORMAT, Calibration, Manifest
 from edge_intox.model.network import Network
+from edge_intox.speech.filterbank import Filterbank
 from edge_intox.speech.windows import WINDOW
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -63,6 +64,10 @@ class Model:
         return replace(
             self, manifest=msgspec.structs.replace(self.manifest, calibration=calibration)
         )
+
+    @cached_property
+    def filterbank(self) -> Filterbank:
+        return Filterbank(self.manifest.filterbank)
 
     @cached_property
     def fingerprint(self) -> str:

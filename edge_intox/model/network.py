@@ -28,12 +28,15 @@ def open_session(graph: bytes | str) -> onnxruntime.InferenceSession:
 
 class Network:
     def __init__(self, graph: bytes) -> None:
-        self._session = open_session(graph)
+        self._graph, self._session = graph, open_session(graph)
         self.features_shape = tuple(self._session.get_inputs()[0].shape[2:])
+
+    def __reduce__(self) -> tuple[type["Network"], tuple[bytes]]:
+        return Network, (self._graph,)
 
     def known_answer(self) -> list[float]:
         """The embedding of a pattern that is as loud as any speech, which shows any overflow."""
-        frames, bands = np.indices(self.features_shape)
+        frames, bands = np.indices(self.features_shape, sparse=True)
         pattern = 4 * np.sin(frames / 5) * np.cos(bands / 9) + 2 * np.sin(frames * bands / 50)
         return [round(value, 5) for value in self(pattern.astype(np.float32))[0].tolist()]
 

@@ -69,7 +69,9 @@ def _echo(shapes: Features) -> float:
 def noise_level_db(samples: Samples) -> float:
     """The quietest moments against the whole, over all frequencies: a car's rumble included."""
     moments = (samples - samples[0]).reshape(50, -1)  # or a DC offset would drown the variance
-    power = np.sort(np.vecdot(moments, moments) - np.einsum("ij->i", moments) ** 2 / moments.shape[1])
+    power = np.sort(
+        np.vecdot(moments, moments) - np.einsum("ij->i", moments) ** 2 / moments.shape[1]
+    )
     return 10 * math.log10(max(power[2] / _mean(power), 1e-3))
 
 

@@ -17,7 +17,6 @@ from edge_intox.lab.evaluation.figures import Figure
 from edge_intox.lab.evaluation.outcomes import Outcome
 from edge_intox.lab.listening import ENROLLMENT, can_enroll, hear_all, mood_of, with_a_sober_trip
 from edge_intox.model.folder import Model
-from edge_intox.speech.filterbank import Filterbank
 from edge_intox.speech.windows import WINDOW
 
 SYNTHESIZED_TUNES = 4
@@ -97,7 +96,7 @@ def _float_graph(folder: Path, model: Model, work: Path) -> Path:
     # Here, so that the workers do not load torch.
     from edge_intox.lab.training.export import float_graph, load_weights
 
-    example = Filterbank(model.manifest.filterbank)(np.zeros(WINDOW, np.float32))
+    example = model.filterbank(np.zeros(WINDOW, np.float32))
     path = work / "float.onnx"
     path.write_bytes(float_graph(load_weights(folder).trunk, example))
     return path
