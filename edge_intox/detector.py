@@ -38,8 +38,10 @@ class Detector:
 
     def judge(self, heard: Iterable[Heard]) -> list[Event]:
         """The half of `feed` after the `Analyzer`, whose output can serve several detectors."""
-        opening, self._opening = self._opening, []
-        return [*opening, *(event for each in heard for event in self._judge.hear(each))]
+        events, self._opening = self._opening, []
+        for each in heard:
+            events += self._judge.hear(each)
+        return events
 
     def gap(self, seconds: float) -> list[Event]:
         """Say that audio was lost here, so that it becomes neither a pause nor a splice."""

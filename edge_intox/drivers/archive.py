@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Meta
 
 from edge_intox.audio import RATE_HZ
-from edge_intox.drivers.enrollment import MAX_SPEECH_S, SoberSpeech
+from edge_intox.drivers.enrollment import MAX_WINDOWS, SoberSpeech
 from edge_intox.drivers.profile import Profile
 from edge_intox.errors import ProfileError
 from edge_intox.speech.windows import WINDOW, WINDOW_S
@@ -30,7 +30,6 @@ NOTICE = (
 )
 
 MAX_SESSIONS = 10
-MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
 # More than the longest session takes without any compression.
 MAX_MEMBER_BYTES = 9_000_000
 MAX_BYTES = MAX_SESSIONS * MAX_MEMBER_BYTES

@@ -1,5 +1,6 @@
 """Gathers a driver's sober speech, and says what is wrong with it."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,12 +16,13 @@ from edge_intox.events import Skip
 from edge_intox.model.analyzer import Analyzer, Observation, Rejection, checked
 from edge_intox.model.folder import Model
 from edge_intox.model.head import unit
-from edge_intox.speech.windows import WINDOW_S, Segmenter, Tick, Window
+from edge_intox.speech.windows import WINDOW, WINDOW_S, Segmenter, Tick, Window
 
 MIN_SPEECH_S = 30
 AIM_SPEECH_S = 90
 # More of one day adds little, and the profile keeps all that it uses.
 MAX_SPEECH_S = 245
+MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
 # A live enrollment stops when this long has brought no usable speech.
 PATIENCE_S = 25
 
@@ -59,7 +61,8 @@ class Enrollment:
         self._model = model
         self._analyzer = Analyzer(model)
         self._segmenter = Segmenter()
-        self._kept: list[tuple[NDArray[np.int16], Observation]] = []
+        self._kept: list[Observation] = []
+        self._pcm = np.empty((MAX_WINDOWS, WINDOW), np.int16)  # takes memory only as it fills
         self._skipped: Counter[Skip] = Counter()
         self._silent = True
         self.is_full = False  # some speech went unused
@@ -70,13 +73,15 @@ class Enrollment:
         return len(self._kept) * WINDOW_S
 
     def hear(self, source: Iterable[Samples | Gap]) -> None:
-        """Consume a recording or a capture. Speech beyond `MAX_SPEECH_S` is not used."""
+        """Consume a recording or a capture. It stops after `MAX_SPEECH_S` of speech."""
         for block in source:
             if isinstance(block, Gap):
                 self._take(self._segmenter.finish())
                 self._segmenter = Segmenter()
-            elif not self.is_full:
+            else:
                 self._take(self._segmenter.feed(checked(block)))
+            if self.is_full:
+                return
 
     def listen(self, source: Iterable[Samples | Gap], speech_s: float) -> Iterator[float]:
         """Hear a live talker until there is enough, or no more comes. Yields the seconds so far."""
@@ -105,9 +110,8 @@ class Enrollment:
                 f"{source_name} has {math.floor(self.speech_s)} s of usable speech, and enrollment "
                 f"needs {MIN_SPEECH_S} s. {advice}"
             )
-        pcm = np.array([window for window, _ in self._kept])
-        now = datetime.now(UTC).replace(microsecond=0)
-        return SoberSpeech(now, pcm, [round(heard.snr_db, 1) for _, heard in self._kept])
+        now, pcm = datetime.now(UTC).replace(microsecond=0), self._pcm[: len(self._kept)]
+        return SoberSpeech(now, pcm, [round(heard.snr_db, 1) for heard in self._kept])
 
     def _take(self, heard: Iterable[Window | Tick]) -> None:
         for each in heard:
@@ -115,16 +119,20 @@ class Enrollment:
                 self._silent &= each.dead
             elif isinstance(observation := self._analyzer.observe(each), Rejection):
                 self._skipped[observation.reason] += 1
-            elif self.speech_s < MAX_SPEECH_S:
-                self._kept.append((each.pcm(), observation))
+            elif len(self._kept) < MAX_WINDOWS:
+                self._pcm[len(self._kept)] = each.pcm()
+                self._kept.append(observation)
             else:
                 self.is_full = True
+                return
 
     def _drop_other_voices(self) -> None:
         if self._kept:
-            own = main_voice([observation for _, observation in self._kept], self._model)
+            own = main_voice(self._kept, self._model)
             self._skipped[Skip.ANOTHER_SPEAKER] += own.count(False)
-            self._kept = [kept for kept, is_own in zip(self._kept, own, strict=True) if is_own]
+            self._kept = list(itertools.compress(self._kept, own))
+            for place, index in enumerate(np.flatnonzero(own)):
+                self._pcm[place] = self._pcm[index]
 
 
 def main_voice(heard: list[Observation], model: Model) -> list[bool]:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from edge_intox.audio import Samples
-from edge_intox.drivers.enrollment import MAX_SPEECH_S, MIN_SPEECH_S, main_voice
+from edge_intox.drivers.enrollment import MAX_WINDOWS, MIN_SPEECH_S, main_voice
 from edge_intox.drivers.profile import Profile
 from edge_intox.lab.corpus.sessions import Occasion, Session
 from edge_intox.lab.workers import run_all
@@ -86,7 +86,7 @@ def profile_of(enrollments: Sequence[Hearing], model: Model) -> Profile | None:
     """Keep what `enroll` would keep, and return None where it would refuse."""
     sessions = []
     for enrollment in enrollments:
-        if heard := enrollment.observations[: round(MAX_SPEECH_S / WINDOW_S)]:
+        if heard := enrollment.observations[:MAX_WINDOWS]:
             own = [each for each, keep in zip(heard, main_voice(heard, model), strict=True) if keep]
             sessions += [own] if len(own) * WINDOW_S >= MIN_SPEECH_S else []
     return Profile.of(enrollments[0].speaker, sessions, model) if sessions else None

@@ -1,7 +1,7 @@
 """From samples to observations. It knows nothing of drivers, so the lab and enrollment share it."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +55,7 @@ class Analyzer:
         return self._segmenter.t
 
     def feed(self, samples: Samples) -> Iterator[Heard]:
-        return self._observe_all(self._segmenter.feed(checked(samples)))
+        return map(self._hear, self._segmenter.feed(checked(samples)))
 
     def gap(self, gap: Gap) -> Iterator[Heard]:
         """Break the stream. Speech from before is dropped, so no window is spliced across."""
@@ -64,7 +64,7 @@ class Analyzer:
         yield Tick(self.t, gap.seconds, dead=True)
 
     def finish(self) -> Iterator[Heard]:
-        yield from self._observe_all(self._segmenter.finish())
+        yield from map(self._hear, self._segmenter.finish())
         self.skip(0)
 
     def skip(self, seconds: float) -> None:
@@ -102,8 +102,8 @@ class Analyzer:
             parts,
         )
 
-    def _observe_all(self, heard: Iterable[Window | Tick]) -> Iterator[Heard]:
-        return (self.observe(each) if isinstance(each, Window) else each for each in heard)
+    def _hear(self, piece: Window | Tick) -> Heard:
+        return self.observe(piece) if isinstance(piece, Window) else piece
 
 
 def checked(samples: Samples) -> Samples:

@@ -81,13 +81,12 @@ class VoiceActivity:
         if not self._filled and len(samples):
             self._span[:MARGIN] = samples[0]
             self._filled = MARGIN
-        while len(samples) >= (room := SPAN - self._filled):
-            span, self._span = self._span, np.empty(SPAN, np.float32)
+        while (filled := self._filled + len(samples)) >= SPAN:
+            span, self._span, room = self._span, np.empty(SPAN, np.float32), SPAN - self._filled
             span[self._filled :], samples = samples[:room], samples[room:]
             self._span[: 2 * MARGIN], self._filled = span[STEP:], 2 * MARGIN
             yield self._judge(span)
-        self._span[self._filled : self._filled + len(samples)] = samples
-        self._filled += len(samples)
+        self._span[self._filled : filled], self._filled = samples, filled
 
     def finish(self) -> Iterator[Step]:
         """Judge the whole frames that are left at the end of the stream."""

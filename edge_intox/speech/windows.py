@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,26 +71,25 @@ class Segmenter:
 
     def feed(self, samples: Samples) -> Iterator[Window | Tick]:
         self._samples_fed += len(samples)
-        return self._gather(self._activity.feed(samples))
+        return itertools.chain.from_iterable(map(self._gather, self._activity.feed(samples)))
 
     def finish(self) -> Iterator[Window | Tick]:
         """End the stream. Speech that does not fill a window is dropped."""
-        return self._gather(self._activity.finish())
+        return itertools.chain.from_iterable(map(self._gather, self._activity.finish()))
 
-    def _gather(self, steps: Iterable[Step]) -> Iterator[Window | Tick]:
-        for step in steps:
-            frames = zip(step.frames, step.power, itertools.repeat(step.floor))
-            for voiced, run in itertools.groupby(step.voiced):
-                count = len(list(run))
-                self._frames_judged += count
-                self._waiting += itertools.islice(frames, count)
-                if voiced:
-                    self._after_voice(count)
-                else:
-                    self._after_quiet(count)
-                while len(self._speech) >= WINDOW_FRAMES:
-                    yield self._cut()
-            yield Tick(self._now(), len(step.frames) * FRAME_S, dead=step.dead)
+    def _gather(self, step: Step) -> Iterator[Window | Tick]:
+        frames = zip(step.frames, step.power, itertools.repeat(step.floor))
+        for voiced, run in itertools.groupby(step.voiced):
+            count = len(list(run))
+            self._frames_judged += count
+            self._waiting += itertools.islice(frames, count)
+            if voiced:
+                self._after_voice(count)
+            else:
+                self._after_quiet(count)
+            while len(self._speech) >= WINDOW_FRAMES:
+                yield self._cut()
+        yield Tick(self._now(), len(step.frames) * FRAME_S, dead=step.dead)
 
     def _after_voice(self, frames: int) -> None:
         self._voiced, self._quiet = self._voiced + frames, 0

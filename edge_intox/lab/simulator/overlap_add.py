@@ -41,9 +41,9 @@ class OverlapAddVoice(Engine[_Piece]):
         # Each mark sits on the peak of the smoothed waveform, about one period after the last.
         smooth = np.convolve(audio, np.hanning(25), "same")[PAD:]
         smooth *= np.sign((smooth**3).sum())
-        marks = [0]
+        marks, pitches_hz = [0], pitch_hz.tolist()
         while marks[-1] < end:
-            hz = pitch_hz[min(round(marks[-1] / HOP), len(pitch_hz) - 1)]
+            hz = pitches_hz[min(round(marks[-1] / HOP), len(pitch_hz) - 1)]
             if hz:
                 low, high = (marks[-1] + round(RATE_HZ / hz * share) for share in (0.85, 1.15))
                 marks.append(low + int(smooth[low:high].argmax()))
@@ -58,15 +58,19 @@ class OverlapAddVoice(Engine[_Piece]):
         nearest = np.searchsorted(
             (piece.marks[1:] + piece.marks[:-1]) / 2, np.arange(0, len(piece.audio), 8)
         )
-        marks, output, now = piece.marks.tolist(), np.zeros(length + 2 * PAD), 0.0
+        # The loop runs once for each period, and lists are quicker to index than arrays.
+        marks, places, pitches_hz = piece.marks.tolist(), positions.tolist(), pitch_hz.tolist()
+        mark_at = np.minimum(nearest, len(marks) - 2).tolist()
+        output, now = np.zeros(length + 2 * PAD), 0.0
         while now < length:
             frame, share = divmod(now / HOP, 1)
-            before, after = positions[int(frame) : int(frame) + 2]
-            index = min(nearest[int((before + (after - before) * share) * HOP / 8)], len(marks) - 2)
+            before, after = places[int(frame) : int(frame) + 2]
+            index = mark_at[int((before + (after - before) * share) * HOP / 8)]
+            source, target = PAD + marks[index], PAD + int(now)
             period = marks[index + 1] - marks[index]
-            grain = piece.audio[PAD + marks[index] - period : PAD + marks[index] + period]
-            output[PAD + int(now) - period : PAD + int(now) + period] += grain * _taper(period)
-            hz = pitch_hz[round(now / HOP)]
+            under = output[target - period : target + period]
+            under += piece.audio[source - period : source + period] * _taper(period)
+            hz = pitches_hz[round(now / HOP)]
             now += RATE_HZ / hz if hz else period
         audio = np.asarray(output[PAD:-PAD] * piece.gain, np.float32)
         if effects.tilt_db_per_octave:
