@@ -3,12 +3,13 @@ PYTHON ?= python3
 export EDGE_INTOX_AUDIO ?= ../shared/audio
 # Named exactly, so that pip takes a CPU build where one is on offer.
 TORCH ?= torch==2.13.0
+PEERS ?= lab papers
 
 BIN = .venv/bin
 PIP = $(BIN)/pip install --quiet --disable-pip-version-check
 CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
-.PHONY: demo test lint lab model figures bench demo-audio clean
+.PHONY: demo test lint lab model figures bench bench-interfaces demo-audio clean
 
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
@@ -32,8 +33,13 @@ figures: lab
 	$(BIN)/edge-intox evaluate $(CORPUS) --out models/evaluation \
 		--responses $(EDGE_INTOX_AUDIO)/responses --lossless $(EDGE_INTOX_AUDIO)/lossless
 
-bench: lab
-	$(BIN)/python -m tools.benchmark $(wildcard $(EDGE_INTOX_AUDIO)/speech.csv)
+# A peer that cannot be installed is left out. On a small board, install none: make bench PEERS=
+bench: .venv/.with-base
+	-$(if $(PEERS),$(MAKE) --keep-going $(PEERS:%=.venv/.with-%))
+	$(BIN)/python -m tools.bench.peers
+
+bench-interfaces: .venv/.with-base
+	$(BIN)/python -m tools.bench.interfaces $(ONLY)
 
 demo-audio: lab
 	$(PIP) piper-tts huggingface_hub
@@ -51,6 +57,6 @@ clean:
 	$(PIP) "$(TORCH)" --editable ".[lab]"
 	@touch $@
 
-.venv/.with-test .venv/.with-lint: .venv/.with-%: .venv/.with-base
+.venv/.with-test .venv/.with-lint .venv/.with-papers: .venv/.with-%: .venv/.with-base
 	$(PIP) --editable ".[$*]"
 	@touch $@

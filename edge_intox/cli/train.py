@@ -1,3 +1,4 @@
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -68,6 +69,8 @@ def command(
         occasion = replace(session.occasion, speaker=f"sober/{session.occasion.speaker}")
         sessions.append(replace(session, occasion=replace(occasion, intoxicated=None)))
 
+    # Before torch loads. Without huge pages, a fifth of a step goes to page faults.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     with extra("lab"):
         from edge_intox.lab.training.pipeline import Plan, train
 

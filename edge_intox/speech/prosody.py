@@ -57,7 +57,7 @@ def voice_in_groups(bands: Features, grouping: Features) -> Features:
     """Return (group, frame), less the noise that shows in each group's quietest frames."""
     power = grouping @ bands[:, SPEECH_BANDS].T
     power -= 2 * np.sort(power)[:, len(bands) // 12, None]
-    return np.maximum(power, 0, out=power)
+    return np.asarray(np.maximum(power, 0, out=power))
 
 
 def _echo(shapes: Features) -> float:
