@@ -31,7 +31,9 @@ SPAN = STEP + 2 * MARGIN
 MEMORY_STEPS = 6
 ABOVE_FLOOR = 10 ** (6 / 10)
 # Syllables swing by more than this within a step. A road swells as much, but takes longer.
-LEAST_SWING = 10 ** (9 / 10)
+LEAST_SWING = 10 ** (8 / 10)
+# A vowel can be held, so one swing counts for this many steps.
+SWING_STEPS = 3
 # In a very clean recording, breath and room tone stand above the floor too.
 LOWEST_FLOOR = 10 ** (-42 / 10)
 # webrtcvad gets the peak or the floor at these powers, whichever needs the smaller gain.
@@ -75,7 +77,7 @@ class VoiceActivity:
         self._filled = 0
         self._lows: deque[float] = deque(maxlen=MEMORY_STEPS)
         self._peaks: deque[float] = deque(maxlen=MEMORY_STEPS)
-        self._swung: deque[bool] = deque(maxlen=2)  # a vowel can last into the next step
+        self._swung: deque[bool] = deque(maxlen=SWING_STEPS)
 
     def feed(self, samples: Samples) -> Iterator[Step]:
         if not self._filled and len(samples):

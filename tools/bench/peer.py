@@ -59,7 +59,7 @@ def main(model: str, wav: str) -> None:
                 voiced += frame
         if len(voiced) >= 2 * WINDOW:
             started = time.perf_counter()
-            score(np.frombuffer(voiced[: 2 * WINDOW], np.int16).astype(np.float32) / 32768)
+            score(np.divide(np.frombuffer(voiced[: 2 * WINDOW], np.int16), 32768, dtype=np.float32))
             latencies_s.append(time.perf_counter() - started)
             del voiced[: 2 * WINDOW]
     print(json.dumps({"windows": len(latencies_s), "latencies_s": latencies_s}))
