@@ -9,6 +9,9 @@ from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
 from edge_intox.events import Event
 
+# A fork starts at once, and shares the model's memory. A Mac's libraries do not survive one.
+START = "fork" if sys.platform == "linux" else "spawn"
+
 
 def replay_all(
     new_detector: Callable[[], Detector], files: Sequence[str], jobs: int
@@ -20,9 +23,7 @@ def replay_all(
         return
     from edge_intox.workers import in_parallel  # multiprocessing is slow to import
 
-    # A fork starts at once, and shares the model's memory. A Mac's libraries do not survive one.
-    work = partial(_whole_replay, new_detector)
-    for events in in_parallel(work, files, jobs, "fork" if sys.platform == "linux" else "spawn"):
+    for events in in_parallel(partial(_whole_replay, new_detector), files, jobs, START):
         yield from events
 
 

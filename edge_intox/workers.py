@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from edge_intox.errors import EdgeIntoxError
 
@@ -23,7 +23,7 @@ def in_parallel(
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
     processes: int,
-    start: Literal["fork", "spawn"],
+    start: str,
 ) -> Generator[Result]:
     """Yield the results in the order of the jobs. No worker outlives this process."""
     processes = max(min(processes, len(jobs)), 1)

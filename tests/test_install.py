@@ -1,5 +1,6 @@
 """Each way of installing gives a working demo, in a new environment outside the checkout."""
 
+import os
 import subprocess
 import sys
 
@@ -22,8 +23,9 @@ def test_the_demo_runs_without_torch(sources, tmp_path, kind):
     if kind == "git" and not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
 
-    def run(*command):
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    def run(*command, **env):
+        options = {"cwd": tmp_path, "env": os.environ | env, "capture_output": True, "text": True}
+        return subprocess.run(command, **options)
 
     run(sys.executable, "-m", "venv", "--without-pip", "env")
     python, program = tmp_path / "env/bin/python", tmp_path / "env/bin/edge-intox"
@@ -37,3 +39,9 @@ def test_the_demo_runs_without_torch(sources, tmp_path, kind):
     refusal = run(program, "simulate", "in.wav", "out.wav")
     assert (refusal.returncode, refusal.stderr.count("\n")) == (2, 1)
     assert "[simulate]" in refusal.stderr
+
+    if kind == "wheel":  # as on a board, where none of the benchmark's peers is installed
+        short = "--minutes", "1", "--rounds", "1"
+        bench = run(python, "-m", "tools.bench.peers", *short, PYTHONPATH=str(ROOT))
+        assert bench.stdout.count("| edge-intox |") == 2, bench.stderr
+        assert "ResNet18, PyTorch: left out, for lack of" in bench.stderr

@@ -75,6 +75,7 @@ class VoiceActivity:
         self._vad = WebRtcVad(VAD_MODE)
         self._span = np.empty(SPAN, np.float32)
         self._filled = 0
+        self._last_powers: list[float] = []
         self._lows: deque[float] = deque(maxlen=MEMORY_STEPS)
         self._peaks: deque[float] = deque(maxlen=MEMORY_STEPS)
         self._swung: deque[bool] = deque(maxlen=SWING_STEPS)
@@ -105,7 +106,9 @@ class VoiceActivity:
         if loudest < DEAD_POWER:
             return Step(frames, voiced, power, DEAD_POWER, dead=True)
 
-        threes = [a + b + c for a, b, c in zip(power, power[1:], power[2:], strict=False)]
+        # With the end of the last step, since a sound can begin just as this one does.
+        recent, self._last_powers = self._last_powers + power, power[-3:]
+        threes = [a + b + c for a, b, c in zip(recent, recent[1:], recent[2:], strict=False)]
         self._lows.append(min(threes, default=3 * min(power)) / 3)
         self._peaks.append(loudest)
         self._swung.append(loudest > self._lows[-1] * LEAST_SWING)

@@ -39,3 +39,15 @@ def test_a_second_voice_is_left_out(model, parked, speech, sober, as_a_man):
 
 def test_no_more_is_kept_than_is_of_use(model, parked):
     assert 230 < enroll(model, *[parked] * 6).seconds <= 245
+
+
+def test_a_long_recording_is_read_no_further_than_is_of_use(model, parked):
+    source = iter([parked] * 100)
+    Enrollment(model).hear(source)
+    assert len(list(source)) > 90
+
+
+def test_the_speech_that_is_kept_is_the_main_voice(model, parked, profile, sober, as_a_man):
+    heard = enroll(model, as_a_man(sober[: 25 * 16000]), parked).observations(model)
+    unlike = [each.voice @ profile.voice < model.calibration.gates.same_voice for each in heard]
+    assert not any(unlike[1:])  # the first window joins the two

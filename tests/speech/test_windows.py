@@ -56,3 +56,12 @@ def test_snr_is_the_ratio_in_the_speech_band():
 def test_loud_road_noise_is_not_speech(seed):
     rng = np.random.default_rng(seed)
     assert speech_windows(looped(road_noise(rng), 60 * 16000, rng) * 0.05) == []
+
+
+def test_a_road_that_swells_is_not_speech():
+    swell_db = 8 * np.sin(2 * np.pi * np.arange(60 * 16000) / 16000 / 12)
+    assert speech_windows(hiss(60) * 10 ** (swell_db / 20).astype(np.float32)) == []
+
+
+def test_held_vowels_are_not_taken_for_a_road():
+    assert len(speech_windows(talk(2.5, 0.3, times=13))) == 10  # 13 times 2.8 s is 36.4 s

@@ -13,9 +13,10 @@ import click
 
 from tools.bench.process import EDGE_INTOX, Command, Run, machine, measure, print_table, script
 
+ROOT = Path(__file__).parents[2]
 OURS, BASELINE = "edge-intox", "ResNet18, int8 (the baseline)"
-MODELS = Path("build/bench")
-OUR_MODEL = [Path("models", name) for name in ("network.onnx", "head.npz", "manifest.json")]
+MODELS = Path("build/bench")  # the peers'
+OUR_MODEL = [ROOT / "models" / name for name in ("network.onnx", "head.npz", "manifest.json")]
 IMPORTS = [sys.executable, "-c", "import numpy, onnxruntime"]
 STARTS_PER_ROUND = 3
 MIB = 1 << 20

@@ -1,0 +1,77 @@
+import os
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from edge_intox import Detector, replay
+from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
+from tests.support import EDGE_INTOX, eventually, run
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+
+
+@pytest.mark.parametrize("style", [[], ["--json"]])
+def test_jobs_change_nothing_but_the_speed(store, wav, sober, style):
+    short = wav(sober[: 8 * 16000])
+    files = [IMPAIRED_TRIP, short, "missing.wav", "-", *[short] * 3]
+    command = "replay", *files, *style, "--profiles", store.folder
+    one, three = (run(*command, "--jobs", n, stdin=short.read_bytes(), status=2) for n in (1, 3))
+    assert "alarm" in one.stdout
+    assert (three.stdout, three.stderr) == (one.stdout, one.stderr)
+
+
+def test_workers_that_are_spawned_as_on_a_mac_give_the_same(model, profile, monkeypatch):
+    new_detector, files = partial(Detector, model, profile), [str(IMPAIRED_TRIP), str(SOBER_TRIP)]
+    monkeypatch.setattr(replay, "START", "spawn")
+    assert list(replay.replay_all(new_detector, files, 2)) == list(
+        replay.replay_all(new_detector, files, 1)
+    )
+
+
+@pytest.fixture
+def batch(store):
+    """A long batch, and its two workers."""
+    command = [EDGE_INTOX, "replay", *[SOBER_TRIP] * 500, "--jobs", "2", "--profiles", store.folder]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True, start_new_session=True) as process:
+        process.stdout.readline()
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        assert len(children) == 2
+        yield process, list(map(int, children))
+        process.kill()
+
+
+def has_ended(pid):
+    try:
+        return "zombie" in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return True
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "stop",
+    [
+        lambda process: os.killpg(process.pid, signal.SIGINT),
+        lambda process: process.kill(),
+        lambda process: process.stdout.close(),
+    ],
+    ids=["Ctrl-C", "killed", "a closed pipe"],
+)
+def test_a_batch_that_is_stopped_leaves_no_worker_and_no_traceback(batch, stop):
+    process, workers = batch
+    stop(process)
+    eventually(lambda: all(map(has_ended, workers)))
+    assert process.stderr.read().strip() == ""
+
+
+@on_linux
+def test_a_worker_that_is_killed_is_reported(batch):
+    process, workers = batch
+    os.kill(workers[0], signal.SIGKILL)
+    (line,) = process.communicate(timeout=30)[1].splitlines()
+    assert (process.returncode, "worker process was killed" in line) == (2, True)
