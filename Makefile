@@ -3,13 +3,13 @@ PYTHON ?= python3
 export EDGE_INTOX_AUDIO ?= ../shared/audio
 # Named exactly, so that pip takes a CPU build where one is on offer.
 TORCH ?= torch==2.13.0
-PEERS ?= lab papers
+PEERS ?= papers
 
 BIN = .venv/bin
 PIP = $(BIN)/pip install --quiet --disable-pip-version-check
 CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
-.PHONY: demo test lint lab model figures bench bench-interfaces demo-audio clean
+.PHONY: demo test lint lab papers model figures bench bench-interfaces demo-audio clean
 
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
@@ -25,6 +25,8 @@ lint: lab .venv/.with-lint
 
 lab: .venv/.with-lab
 
+papers: .venv/.with-papers
+
 model: lab
 	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 12000 --out models
 	$(MAKE) figures
@@ -35,7 +37,7 @@ figures: lab
 
 # A peer that cannot be installed is left out. On a small board, install none: make bench PEERS=
 bench: .venv/.with-base
-	-$(if $(PEERS),$(MAKE) --keep-going $(PEERS:%=.venv/.with-%))
+	-$(if $(PEERS),$(MAKE) $(PEERS))
 	$(BIN)/python -m tools.bench.peers
 
 bench-interfaces: .venv/.with-base
@@ -57,6 +59,10 @@ clean:
 	$(PIP) "$(TORCH)" --editable ".[lab]"
 	@touch $@
 
-.venv/.with-test .venv/.with-lint .venv/.with-papers: .venv/.with-%: .venv/.with-base
+.venv/.with-papers: .venv/.with-lab
+	$(PIP) --editable ".[papers]"
+	@touch $@
+
+.venv/.with-test .venv/.with-lint: .venv/.with-%: .venv/.with-base
 	$(PIP) --editable ".[$*]"
 	@touch $@

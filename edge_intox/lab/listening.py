@@ -1,7 +1,5 @@
 """What calibration and evaluation have in common: enrollments and trips, heard by a model."""
 
-import hashlib
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +9,7 @@ from edge_intox.audio import Samples
 from edge_intox.drivers.enrollment import MAX_WINDOWS, MIN_SPEECH_S, main_voice
 from edge_intox.drivers.profile import Profile
 from edge_intox.lab.corpus.sessions import Occasion, Session
-from edge_intox.lab.workers import run_all
+from edge_intox.lab.shelf import Shelf
 from edge_intox.model.analyzer import Analyzer, Heard, Observation
 from edge_intox.model.folder import Model
 from edge_intox.speech.windows import WINDOW_S
@@ -109,13 +107,9 @@ def hear_all(
     task: str, work: Callable[[Job], Iterable[Hearing]], jobs: Sequence[Job], folder: Path, key: str
 ) -> list[Hearing]:
     """Do each job once: its result stays in `folder`, for a run that is interrupted."""
-    results = run_all(task, partial(_kept, work, folder, key), jobs)
-    return [hearing for file in results for hearing in pickle.loads(file.read_bytes())]
+    results = Shelf(folder).keep_each(task, partial(_listed, work), jobs, key)
+    return [hearing for result in results for hearing in result]
 
 
-def _kept(work: Callable[[Job], Iterable[Hearing]], folder: Path, key: str, job: Job) -> Path:
-    file = folder / f"{hashlib.sha256(repr((key, job)).encode()).hexdigest()[:20]}.heard"
-    if not file.exists():
-        file.with_suffix(".part").write_bytes(pickle.dumps(list(work(job))))
-        file.with_suffix(".part").replace(file)
-    return file
+def _listed(work: Callable[[Job], Iterable[Hearing]], job: Job) -> list[Hearing]:
+    return list(work(job))

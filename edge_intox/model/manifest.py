@@ -23,11 +23,12 @@ class _Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class NetworkShape(_Record, frozen=True):
-    """The paper's ResNet18 is a stem stride of 1 and two blocks a stage, at six times the cost."""
-
     stem_stride: int = 2
     widths: tuple[int, ...] = (16, 32, 64, 128)
     blocks: int = 1
+
+
+RESNET18 = NetworkShape(stem_stride=1, blocks=2)  # the paper's, at seven times the cost
 
 
 class Gates(_Record, frozen=True):

@@ -54,8 +54,20 @@ def write_manifest(folder, people, *, shuffled, seed=0):
 
 
 def write_alc_recording(
-    root, layout, speaker, session, prompt, audio, bak, *, take=0, aco=None, channels="hm"
+    root,
+    layout,
+    speaker,
+    session,
+    prompt,
+    audio,
+    bak,
+    *,
+    take=0,
+    aco=None,
+    channels="hm",
+    phones=(),
 ):
+    """`phones` are each a label, a first sample and a number of samples."""
     for channel in channels:
         stem = f"{speaker:03}{session}{prompt:03}_{channel}_{take:02}"
         block = f"BLOCK{session // 100}"
@@ -68,11 +80,23 @@ def write_alc_recording(
         name = stem.upper() if layout == "original" else stem
         soundfile.write(folder / (name + suffix), audio, 16000, format="WAV")
         (folder / f"{name}.par").write_text(
-            "LHD: Partitur 1.3\n" + (f"ACO: {aco}\n" if aco else "") + "LBD:\n"
+            "LHD: Partitur 1.3\n"
+            + (f"ACO: {aco}\n" if aco else "")
+            + "LBD:\n"
+            + "".join(f"MAU:\t{start}\t{count - 1}\t0\t{label}\n" for label, start, count in phones)
         )
         if layout != "original":
             labels = [{"name": "sex", "value": "F"}, {"name": "bak", "value": str(bak)}]
             annotation = {"levels": [{"items": [] if prompt == 1 else [{"labels": labels}]}]}
+            items = [
+                {
+                    "sampleStart": start,
+                    "sampleDur": count - 1,
+                    "labels": [{"name": "phonetic", "value": label}],
+                }
+                for label, start, count in phones
+            ]
+            annotation["levels"].append({"name": "phonetic", "items": items})
             (folder / f"{stem}_annot.json").write_text(json.dumps(annotation))
     if layout == "original":
         table = root / "TABLE/SESSEXT.TBL"
@@ -102,4 +126,32 @@ def write_alc(root, people, *, shuffled):
                 root, "download", index, session + index, prompt, audio, bak, channels="m"
             )
     write_challenge_splits(root, TRAIN=range(3), D1=range(3, 7), TEST=range(7, len(people)))
+    return root
+
+
+def write_alc_of_utterances(root, people, *, train, dev, utterances=6, seconds=3):
+    """Short aligned recordings, as the papers have. The phones are made up, but not their tempo."""
+    rng, length = np.random.default_rng(0), seconds * 16000
+    for index, (enrollment, sober, drunk) in enumerate(people):
+        if index >= train + dev:
+            write_alc_recording(
+                root, "download", index, 2000 + index, 2, enrollment, 0, channels="m"
+            )
+        for session, audio, bak, change in [
+            (2000, sober, 0, 0),
+            (1000, drunk, 9e-4, PLANTED.speech_duration),
+        ]:
+            for take, cut in enumerate(audio[: utterances * length].reshape(utterances, length)):
+                counts = (rng.uniform(1000, 1600, 20 * seconds) * (1 + change)).astype(int).tolist()
+                starts = np.cumsum([0, *counts]).tolist()
+                labels = ["<p:>", *rng.choice(["a:", "t", "n", "I"], len(counts) - 1)]
+                phones = [
+                    p for p in zip(labels, starts, counts, strict=False) if sum(p[1:]) <= length
+                ]
+                options = {"take": take, "channels": "m", "phones": phones}
+                write_alc_recording(
+                    root, "download", index, session + index, 8, cut, bak, **options
+                )
+    splits = np.split(np.arange(len(people)), [train, train + dev])
+    write_challenge_splits(root, **dict(zip(["TRAIN", "D1", "TEST"], splits, strict=True)))
     return root

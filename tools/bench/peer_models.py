@@ -12,7 +12,7 @@ import numpy as np
 
 from edge_intox.audio.recording import load_recording
 from edge_intox.demo.tour import SOBER_TRIP
-from edge_intox.model.manifest import NetworkShape
+from edge_intox.model.manifest import RESNET18
 from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
 from edge_intox.speech.windows import speech_windows
 
@@ -25,7 +25,7 @@ def resnet18(name: str) -> bytes:
     from edge_intox.lab.training import export
     from edge_intox.lab.training.resnet import resnet
 
-    trunk = resnet(NetworkShape(stem_stride=1, blocks=2))
+    trunk = resnet(RESNET18)
     network = torch.nn.Sequential(trunk, torch.nn.AdaptiveAvgPool2d(1)).eval()
     if name.endswith(".pt"):
         torch.save(network, file := io.BytesIO())

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from edge_intox.errors import CorpusError
-from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, Occasion
+from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, Occasion, Recording
 
 # Speaker, session (whose first two digits are the block), prompt, channel and take.
 STEM = re.compile(r"(\d{3})(\d{4})(\d{3})_([hm])_(\d\d)", re.IGNORECASE)
@@ -31,9 +31,12 @@ class _Label(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     labels: list[_Label] = []
+    start: int = msgspec.field(default=0, name="sampleStart")
+    duration: int = msgspec.field(default=0, name="sampleDur")
 
 
 class _Level(msgspec.Struct):
+    name: str = ""
     items: list[_Item] = []
 
 
@@ -45,7 +48,7 @@ def is_alc(files: Sequence[Path]) -> bool:
     return any(STEM.fullmatch(file.stem) and file.suffix.lower() == ".wav" for file in files)
 
 
-def read_alc(files: Sequence[Path], channel: str) -> Iterator[tuple[Occasion, Path]]:
+def read_alc(files: Sequence[Path], channel: str) -> Iterator[Recording]:
     """The layouts differ only in their folders, and a file's name says all that those do."""
     named = {file.name.lower(): file for file in files}
     recordings = [
@@ -68,18 +71,21 @@ def read_alc(files: Sequence[Path], channel: str) -> Iterator[tuple[Occasion, Pa
         if _spoiled(_beside(match, ".par", named)):
             continue
         drank, control = session[:2] in DRINKING_BLOCKS, session[:2] in CONTROL_BLOCKS
-        yield (
+        unpaired = not drank and not control and prompt in ENROLLMENT_PROMPTS
+        yield Recording(
             Occasion(
                 f"alc{speaker}",
                 session,
                 # The challenge left some speakers out. They may train, but not test.
                 splits.get(speaker, "train" if splits else ""),
                 intoxicated=drank and _permille(session, facts[session]) > LIMIT_PERMILLE,
-                enrolls=not drank and not control and prompt in ENROLLMENT_PROMPTS,
+                enrolls=unpaired,
                 control=control,
                 sex=facts[session].get("sex", "").lower()[:1],
+                unpaired=unpaired,
             ),
             file,
+            _beside(match, "_annot.json", named) or _beside(match, ".par", named) or "",
         )
 
 
@@ -99,15 +105,30 @@ def _beside(match: re.Match[str], ending: str, named: dict[str, Path]) -> Path |
     return named.get(match[0] + ending) or named.get(match[0].replace("_m_", "_h_") + ending)
 
 
+def aligned_phones(file: Path) -> list[tuple[str, int, int]]:
+    """Return each phone's SAMPA label, first sample and end. Pauses and noises are in <>."""
+    if file.suffix.lower() == ".par":
+        rows = re.findall(r"^MAU:\s+(\d+)\s+(\d+)\s+\S+\s+(\S+)", _text(file), re.MULTILINE)
+    else:
+        items = [
+            item for level in _levels(file) if level.name == "phonetic" for item in level.items
+        ]
+        rows = [(item.start, item.duration, item.labels[0].value) for item in items if item.labels]
+    # Both formats count one sample less than a segment has.
+    return [(str(label), int(start), int(start) + int(length) + 1) for start, length, label in rows]
+
+
 def _annotation(file: Path | None) -> dict[str, str]:
-    if file is None:
-        return {}
-    try:
-        levels = msgspec.json.decode(file.read_bytes(), type=_Annotation).levels
-    except msgspec.DecodeError as error:
-        raise CorpusError(f'cannot read "{file}": {error}. Copy it again.') from error
+    levels = _levels(file) if file else []
     labels = [label for level in levels[:1] for item in level.items[:1] for label in item.labels]
     return {label.name: str(label.value) for label in labels if label.value not in (None, "null")}
+
+
+def _levels(file: Path) -> list[_Level]:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=_Annotation).levels
+    except msgspec.DecodeError as error:
+        raise CorpusError(f'cannot read "{file}": {error}. Copy it again.') from error
 
 
 def _spoiled(file: Path | None) -> bool:

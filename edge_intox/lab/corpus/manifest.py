@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edge_intox.errors import CorpusError
-from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, SPLITS, Occasion
+from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, SPLITS, Occasion, Recording
 
 REQUIRED = ("path", "speaker", "session")
 LABELS = {"sober": False, "intoxicated": True}
@@ -13,7 +13,7 @@ LABELS = {"sober": False, "intoxicated": True}
 MAX_PERMILLE = 6.0
 
 
-def read_manifest(path: Path) -> Iterator[tuple[Occasion, Path]]:
+def read_manifest(path: Path) -> Iterator[Recording]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.DictReader(file, restval="")
@@ -34,7 +34,7 @@ def read_manifest(path: Path) -> Iterator[tuple[Occasion, Path]]:
         raise CorpusError(f'cannot read "{path}": {error}. Save it as CSV in UTF-8.') from error
 
 
-def _recording(row: dict[str, str], folder: Path) -> Iterator[tuple[Occasion, Path]]:
+def _recording(row: dict[str, str], folder: Path) -> Iterator[Recording]:
     if None in row:  # where DictReader puts the cells that have no column
         raise ValueError("more cells than columns. Put quotes around text that holds a comma.")
     row = {name: value.strip() for name, value in row.items()}
@@ -58,7 +58,7 @@ def _recording(row: dict[str, str], folder: Path) -> Iterator[tuple[Occasion, Pa
         sex=row.get("sex", "").lower()[:1],
         style=row.get("style", "").lower(),
     )
-    yield occasion, folder / row["path"]
+    yield Recording(occasion, folder / row["path"], row.get("transcript", ""))
 
 
 def _condition(row: dict[str, str]) -> tuple[bool | None, bool]:

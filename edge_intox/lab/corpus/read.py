@@ -18,7 +18,7 @@ def read_corpus(path: Path, channel: str = "car") -> list[Session]:
         walk = os.walk(path, followlinks=True)
         files = sorted(Path(folder, name) for folder, _, names in walk for name in names)
         recordings = read_alc(files, channel) if is_alc(files) else read_librispeech(files)
-    if not (sessions := into_sessions((occasion, f.resolve()) for occasion, f in recordings)):
+    if not (sessions := into_sessions(recordings)):
         raise CorpusError(
             f'no recordings in "{path}". Give a CSV manifest, or a folder of ALC or LibriSpeech.'
         )

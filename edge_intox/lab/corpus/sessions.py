@@ -2,9 +2,10 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from edge_intox.audio import Samples
 from edge_intox.audio.recording import load_recording
@@ -27,6 +28,17 @@ class Occasion:
     control: bool = False  # a sober session recorded to measure false alarms on another day
     sex: str = ""
     style: str = ""
+    unpaired: bool = False  # sober prompts that have no counterpart after drinking
+
+
+# What is said in a recording: a transcript, or one of ALC's files of aligned phones.
+Words = str | Path
+
+
+class Recording(NamedTuple):
+    occasion: Occasion
+    path: Path
+    words: Words = ""
 
 
 @dataclass(frozen=True)
@@ -35,16 +47,19 @@ class Session:
 
     occasion: Occasion
     paths: tuple[Path, ...]
+    words: Mapping[Path, Words] = field(default_factory=dict, repr=False, compare=False)
 
     def utterances(self) -> list[Samples]:
         return [load_recording(path) for path in self.paths]
 
 
-def into_sessions(recordings: Iterable[tuple[Occasion, Path]]) -> list[Session]:
+def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
     """Group recordings, and give a split to each speaker who has none."""
     paths: dict[Occasion, list[Path]] = defaultdict(list)
-    for occasion, path in recordings:
-        paths[occasion].append(path)
+    words: dict[Path, Words] = {}
+    for occasion, path, said in recordings:
+        paths[occasion].append(path := path.resolve())
+        words[path] = said
     splits: dict[str, str] = {}
     for occasion in paths:
         if occasion.split and splits.setdefault(occasion.speaker, occasion.split) != occasion.split:
@@ -56,7 +71,11 @@ def into_sessions(recordings: Iterable[tuple[Occasion, Path]]) -> list[Session]:
     turns = ("train", "dev", "train", "test", "train")
     splits |= {speaker: turns[index % len(turns)] for index, speaker in enumerate(unplaced)}
     return [
-        Session(replace(occasion, split=splits[occasion.speaker]), tuple(files))
+        Session(
+            replace(occasion, split=splits[occasion.speaker]),
+            tuple(files),
+            {path: words[path] for path in files},
+        )
         for occasion, files in paths.items()
     ]
 

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from edge_intox.lab.evaluation.figures import Figure, evidence
 from edge_intox.lab.evaluation.protocol import Results
+from edge_intox.lab.markdown import markdown_table
 
 DET_TICKS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8])
 
@@ -55,9 +56,7 @@ def _table(figures: Sequence[Figure]) -> list[str]:
         label = condition + " (simulated)" * first.simulated
         values = [_cell(cells[measure]) if measure in cells else "" for measure in measures]
         rows.append([label, str(first.trips), str(first.speakers), *values])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+    return markdown_table(rows)
 
 
 def _cell(figure: Figure) -> str:

@@ -6,7 +6,6 @@ the renderings get alcohol; nothing else differs between the classes. Every vers
 a car at three playback speeds, each of which counts as another person.
 """
 
-import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from numpy.typing import NDArray
 
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.lab.corpus.sessions import Session, stable_seed
+from edge_intox.lab.shelf import Shelf, stamp
 from edge_intox.lab.simulator import effects
 from edge_intox.lab.simulator.cabin import drive, through_cabin
 from edge_intox.lab.simulator.noise import Noise, looped
@@ -30,7 +30,7 @@ from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
 from edge_intox.speech.windows import WINDOW, speech_windows
 
 # Raise this with any change to how examples are made, so that kept ones are made again.
-RECIPE = 2
+RECIPE = 3
 
 TAKE_S = 20
 MIN_TAKE_S = 9  # a shorter one is repeated, or it would not fill a window
@@ -83,7 +83,7 @@ class Workshop:
         return list(map(_open, files))
 
     def _speaker_file(self, sessions: Sequence[Session]) -> Path:
-        stamps = [(path.stat().st_size, path.stat().st_mtime) for s in sessions for path in s.paths]
+        stamps = [stamp(path) for session in sessions for path in session.paths]
         file = self._file(sessions, stamps)
         if not file.exists():
             rng = np.random.default_rng([self.seed, stable_seed(sessions[0].occasion.speaker)])
@@ -153,8 +153,8 @@ class Workshop:
         return list(map(Filterbank(self.filterbank), windows))
 
     def _file(self, *inputs: object) -> Path:
-        key = repr((RECIPE, self.noise, self.filterbank, self.simulate_alcohol, self.seed, inputs))
-        return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json"
+        key = RECIPE, self.noise, self.filterbank, self.simulate_alcohol, self.seed, inputs
+        return Shelf(self.folder).path(key, ".json")
 
 
 def _takes(recordings: list[Samples]) -> list[list[Samples]]:

@@ -16,7 +16,7 @@ from torch.nn.functional import (
 )
 
 from edge_intox.lab.training.batches import QUERIES, REFERENCES, SPEAKERS, Batch, Batches
-from edge_intox.lab.training.optimizer import Optimizer
+from edge_intox.lab.training.optimizer import Optimizer, rate_share
 from edge_intox.lab.training.resnet import VOICE_FEATURES, Network
 from edge_intox.lab.workers import progress
 from edge_intox.model.head import SLOWNESS_UNIT
@@ -25,7 +25,6 @@ from edge_intox.model.head import SLOWNESS_UNIT
 CROP_FRAMES = 200
 WHOLE_FRAMES = 1000
 WHOLE_SHARE = 0.08
-WARM_UP_SHARE = 0.03
 CHECKPOINT_STEPS = 100
 
 # An additive-margin softmax over the training voices.
@@ -72,7 +71,7 @@ def fit(
             network, voices.weight, batch, VOICE_MARGIN * min(4 * (step + 1) / steps, 1)
         )
         torch.autograd.backward([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()])
-        optimizer.step(phase.rate * min(share / WARM_UP_SHARE, 1, 1.5 * (1.01 - share)))
+        optimizer.step(phase.rate * rate_share(share))
         recent.append([loss.item() for loss in losses.values()])
         if (step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == steps:
             partial = checkpoint.with_suffix(".part")

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 WEIGHT_DECAY = 0.1
 MOMENTUM = 0.9
+WARM_UP_SHARE = 0.03
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
@@ -42,6 +43,11 @@ class Optimizer:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._adam.load_state_dict(state["adam"])
         self._velocities = state["velocities"]
+
+
+def rate_share(done: float) -> float:
+    """The learning rate rises, holds, and falls to nearly nothing as `done` goes from 0 to 1."""
+    return min(done / WARM_UP_SHARE, 1, 1.5 * (1.01 - done))
 
 
 def _orthogonalized(matrix: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """`edge-intox train`: examples, training, export, calibration."""
 
-import hashlib
 import itertools
 import logging
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from edge_intox.lab.calibration.fit import MIN_SPEAKERS, calibrate, uncalibrated
 from edge_intox.lab.calibration.hearings import Rehearsal
 from edge_intox.lab.corpus.sessions import Session, by_speaker
 from edge_intox.lab.listening import hear_all, with_a_sober_trip
+from edge_intox.lab.shelf import Shelf
 from edge_intox.lab.simulator.noise import Noise
 from edge_intox.lab.training import export
 from edge_intox.lab.training.batches import Batches
@@ -79,9 +79,8 @@ def train(sessions: Sequence[Session], plan: Plan, work: Path, out: Path) -> Man
     distractions = workshop.distractions(len(learners) // SPEAKERS_PER_DISTRACTION_FILE)
     fresh = FreshWindows(noise, filterbank, np.random.default_rng(plan.seed))
     batches = Batches(speakers, distractions, fresh, simulated=simulated)
-    run = repr((shape, origin, plan.steps, [each.name for each in speakers + distractions]))
-    checkpoint = work / f"{hashlib.sha256(run.encode()).hexdigest()[:20]}.checkpoint"
-    fit(network, batches, phases, plan.seed, checkpoint)
+    run = shape, origin, plan.steps, [each.name for each in speakers + distractions]
+    fit(network, batches, phases, plan.seed, Shelf(work).path(run, ".checkpoint"))
 
     log.info("exporting and quantizing")
     rng = np.random.default_rng(plan.seed)
