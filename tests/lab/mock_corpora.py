@@ -9,6 +9,7 @@ import json
 
 import numpy as np
 import soundfile
+import soxr
 
 from edge_intox.audio.recording import load_recording
 from edge_intox.lab.corpus.read import read_corpus
@@ -130,16 +131,20 @@ def write_alc(root, people, *, shuffled):
 
 
 def write_alc_of_utterances(root, people, *, train, dev, utterances=6, seconds=3):
-    """Short aligned recordings, as the papers have. The phones are made up, but not their tempo."""
+    """Short aligned recordings, as the papers have. The phones are made up, but not their tempo.
+
+    MFCCs hardly hear pitch, so here the planted effect lowers the formants too.
+    """
     rng, length = np.random.default_rng(0), seconds * 16000
-    for index, (enrollment, sober, drunk) in enumerate(people):
+    for index, (enrollment, sober, planted) in enumerate(people):
+        drunk = soxr.resample(planted, 16000 * 0.9, 16000)
         if index >= train + dev:
             write_alc_recording(
                 root, "download", index, 2000 + index, 2, enrollment, 0, channels="m"
             )
         for session, audio, bak, change in [
             (2000, sober, 0, 0),
-            (1000, drunk, 9e-4, PLANTED.speech_duration),
+            (1000, drunk, 9e-4, (1 + PLANTED.speech_duration) / 0.9 - 1),
         ]:
             for take, cut in enumerate(audio[: utterances * length].reshape(utterances, length)):
                 counts = (rng.uniform(1000, 1600, 20 * seconds) * (1 + change)).astype(int).tolist()

@@ -52,7 +52,8 @@ def test_every_row_of_both_papers_is_there_and_the_detector_is_last(rows):
 
 
 def test_the_systems_find_a_planted_effect(rows):
-    found = {name: max(row["uar"] for row in rows if row["system"] == name) for name in FITTED}
+    fair = [row for row in rows if row["normalization"] != "oracle"]
+    found = {name: max(row["uar"] for row in fair if row["system"] == name) for name in FITTED}
     assert min(found.values()) > 0.65, found
     assert rows[-2]["uar"] > 0.85
 
