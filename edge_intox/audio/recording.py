@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -31,12 +32,29 @@ PLAIN_ENCODINGS = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "U
 
 def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
     """Yield a recording in blocks, in constant memory. A path of "-" is a WAV on stdin."""
+    with _opened(path) as file:
+        yield from _decode(file)
+
+
+def load_recording(path: str | os.PathLike[str]) -> Samples:
+    """Return a whole recording."""
+    return np.concatenate(list(read_recording(path)))
+
+
+def stated_seconds(path: Path) -> float:
+    """The length that a recording's header gives. Nothing is decoded."""
+    with _opened(path) as file, _Stream(os.dup(file.fileno())) as sound:
+        return float(sound.frames / sound.samplerate)
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     name = "standard input" if path == STDIN else f'"{path}"'
     try:
         with open(0, "rb", closefd=False) if path == STDIN else Path(path).open("rb") as file:
             if file.seekable() and os.fstat(file.fileno()).st_size == 0:
                 raise AudioError("it is empty. Record it again.")
-            yield from _decode(file)
+            yield file
     except OSError as error:
         raise AudioError(f"cannot read {name}: {error.strerror}. Check the path.") from error
     except soundfile.LibsndfileError as error:
@@ -46,11 +64,6 @@ def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
         ) from error
     except AudioError as error:
         raise AudioError(f"cannot use {name}: {error}") from error
-
-
-def load_recording(path: str | os.PathLike[str]) -> Samples:
-    """Return a whole recording."""
-    return np.concatenate(list(read_recording(path)))
 
 
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]

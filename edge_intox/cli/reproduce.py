@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -54,6 +55,8 @@ def command(
 
     sessions = read_corpus(corpus, channel)
     with extra("papers"):
+        from threadpoolctl import threadpool_limits
+
         from edge_intox.lab.papers.reproduce import Plan, reproduce
         from edge_intox.lab.papers.wang import Schedule
 
@@ -61,6 +64,7 @@ def command(
     work = work or user_folder("XDG_CACHE_HOME", ".cache") / f"reproduce-{digest(corpus.resolve())}"
     work.mkdir(0o700, parents=True, exist_ok=True)
     note(f"Features and results are kept in {printable(str(work))}, until you delete it.")
+    threadpool_limits(os.cpu_count(), "blas")  # here, unlike in the detector, products are large
     rows = reproduce(sessions, plan, Shelf(work))
     if as_json:
         for row in rows:

@@ -70,8 +70,8 @@ class Bench:
 
     def evaluate(self) -> Iterator[Case]:
         yield (
-            "`evaluate`, 2 speakers",
-            lambda n: self._run("evaluate", *self._corpus({"test": 2 * n})),
+            "`evaluate`, 1 speaker",
+            lambda n: self._run("evaluate", *self._corpus({"test": n})),
         )
 
     def _feed(self, block_s: float, scale: int) -> Run:

@@ -31,8 +31,8 @@ class _Label(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     labels: list[_Label] = []
-    start: int = msgspec.field(default=0, name="sampleStart")
-    duration: int = msgspec.field(default=0, name="sampleDur")
+    start: float = msgspec.field(default=0, name="sampleStart")
+    duration: float = msgspec.field(default=0, name="sampleDur")
 
 
 class _Level(msgspec.Struct):

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from msgspec.structs import replace
 
-from edge_intox.audio.recording import read_recording
+from edge_intox.audio.recording import stated_seconds
 from edge_intox.errors import CorpusError
 from edge_intox.lab import statistics
 from edge_intox.lab.corpus.sessions import SPLITS, Session
@@ -82,8 +81,7 @@ def study_of(sessions: Sequence[Session], shelf: Shelf, seed: int) -> tuple[Stud
 
 def _check(path: Path) -> None:
     """Now, and not hours into the run."""
-    next(read_recording(path))
-    if (seconds := soundfile.info(path).duration) > MAX_RECORDING_S:
+    if (seconds := stated_seconds(path)) > MAX_RECORDING_S:
         raise CorpusError(
             f'"{path}" lasts {seconds:.0f} s. The papers judge single utterances: cut it into '
             f"recordings of a few sentences, and of {MAX_RECORDING_S} s at most."

@@ -10,9 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
-from edge_intox.audio.recording import load_recording, write_recording
+from edge_intox.audio.recording import load_recording, stated_seconds, write_recording
 from edge_intox.errors import CorpusError
 from edge_intox.lab.corpus.sessions import SPLITS, Session, by_speaker, stable_seed
 from edge_intox.lab.listening import can_enroll
@@ -49,7 +48,7 @@ def _two_days(sessions: Sequence[Session]) -> list[Session]:
 
 
 def _ends_s(paths: Iterable[Path]) -> list[float]:
-    return list(np.cumsum([soundfile.info(path).duration for path in paths]))
+    return list(np.cumsum([stated_seconds(path) for path in paths]))
 
 
 def _speaker(shelf: Shelf, seed: int, job: tuple[list[Session], object]) -> list[Session]:

@@ -15,7 +15,7 @@ from edge_intox.lab.papers.phones import Phone, phones_of
 from edge_intox.lab.papers.rate import duration_norms, rate_features
 from edge_intox.lab.papers.study import Utterance
 from tests.lab.mock_corpora import write_alc_recording
-from tests.support import silence
+from tests.support import hiss, silence
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +133,12 @@ def test_pieces_have_the_published_lengths_and_leave_out_short_recordings(wav, w
     lengths_s = [len(each) / 16000 for each in random_pieces(silence(10_000))]
     assert (np.mean(lengths_s), np.std(lengths_s)) == pytest.approx((3.5, 1.48), abs=0.08)
     assert pieces(utterance(wav(np.concatenate([silence(3), words[:24000], silence(3)])))) == []
+
+
+@pytest.mark.parametrize("samples", [silence(2), hiss(0.01), hiss(1, level=5).clip(-1, 1)])
+def test_any_recording_has_features_that_are_finite_or_missing(wav, samples):
+    speech = without_pauses(utterance(wav(samples)))
+    contours = descriptors.smile_contours(speech), descriptors.praat_contours(speech)
+    found = [descriptors.smile_functionals(speech, descriptors.CHALLENGE_2011)]
+    assert not any(np.isinf(each).any() for each in [*found, *map(hierarchical, contours)])
+    assert np.isfinite(descriptors.mfccs(descriptors.log_mel(speech))).all()
