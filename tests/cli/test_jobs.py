@@ -33,10 +33,11 @@ def test_workers_that_are_spawned_as_on_a_mac_give_the_same(model, profile, monk
 
 
 @pytest.fixture
-def batch(store):
+def batch(store, request):
     """A long batch, and its two workers."""
+    on_ctrl_c = partial(signal.signal, signal.SIGINT, getattr(request, "param", signal.SIG_DFL))
     command = [EDGE_INTOX, "replay", *[SOBER_TRIP] * 500, "--jobs", "2", "--profiles", store.folder]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": on_ctrl_c}
     with subprocess.Popen(command, **pipes, text=True, start_new_session=True) as process:
         process.stdout.readline()
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
@@ -75,3 +76,12 @@ def test_a_worker_that_is_killed_is_reported(batch):
     os.kill(workers[0], signal.SIGKILL)
     (line,) = process.communicate(timeout=30)[1].splitlines()
     assert (process.returncode, "worker process was killed" in line) == (2, True)
+
+
+@on_linux
+@pytest.mark.parametrize("batch", [signal.SIG_IGN], indirect=True)
+def test_a_batch_in_the_background_is_deaf_to_ctrl_c(batch):
+    process, workers = batch
+    os.killpg(process.pid, signal.SIGINT)
+    assert all(process.stdout.readline() for _ in range(60))
+    assert not any(map(has_ended, workers))
