@@ -29,15 +29,15 @@ class Voices:
         self._names = np.array([profile.name for profile in profiles], object)
         crowding = math.log(max(len(profiles) / FEW_PROFILES, 1))
         self._least_match = gates.driver + crowding * gates.doubt / 2
-        self._recent: list[Floats] = []
+        self._recent = self._enrolled[:0]
 
     def speaker(self, observation: Observation, expected: str | None = None) -> Profile | None:
         """Return the profile of the one person who speaks in this window, if there is one.
 
         Between profiles that fit about equally well, the one named `expected` is taken.
         """
-        self._recent = [*self._recent[1 - RECENT_WINDOWS :], observation.voice]
-        matches, doubt = voice_matches(np.array(self._recent), self._enrolled, self._gates)
+        self._recent = np.concatenate([self._recent[1 - RECENT_WINDOWS :], observation.voice[None]])
+        matches, doubt = voice_matches(self._recent, self._enrolled, self._gates)
         best = int((matches + doubt * (self._names == expected)).argmax())
         profile = self._profiles[best]
         recognized = (
@@ -51,7 +51,7 @@ class Voices:
 def voice_matches(recent: Floats, enrolled: Floats, gates: Gates) -> tuple[Floats, float]:
     """How like each enrolled voice the last window's is, and how far off that may be."""
     alike = recent[recent @ recent[-1] >= gates.same_voice]
-    return enrolled @ alike.mean(axis=0), gates.doubt / math.sqrt(len(alike))
+    return enrolled @ alike.sum(axis=0) / len(alike), gates.doubt / math.sqrt(len(alike))
 
 
 def weakest_part(observation: Observation, profile: Profile) -> float:

@@ -20,6 +20,7 @@ from edge_intox.speech.band import BAND_RATE_HZ, MARGIN, speech_band
 FRAME = 480  # 30 ms, the longest that webrtcvad takes
 FRAME_S = FRAME / RATE_HZ
 BAND_FRAME = round(FRAME_S * BAND_RATE_HZ)
+FRAME_BYTES = np.dtype((np.void, 2 * BAND_FRAME))
 VAD_MODE = 2
 
 # Audio is worked in fixed steps of 0.96 s. That makes every result independent of how the caller
@@ -61,11 +62,9 @@ class WebRtcVad:
 
     def verdicts(self, pcm: NDArray[np.int16]) -> list[bool]:
         """Judge each whole 30 ms frame of 8 kHz audio."""
-        data, size, vad = pcm.tobytes(), BAND_FRAME * pcm.itemsize, self._vad
-        return [
-            _webrtcvad.process(vad, BAND_RATE_HZ, data[start : start + size], BAND_FRAME)
-            for start in range(0, len(data) - size + 1, size)
-        ]
+        frames = np.frombuffer(pcm, FRAME_BYTES, pcm.size // BAND_FRAME).tolist()
+        process, vad = _webrtcvad.process, self._vad
+        return [process(vad, BAND_RATE_HZ, frame, BAND_FRAME) for frame in frames]
 
 
 class VoiceActivity:
