@@ -6,12 +6,15 @@ import msgspec
 
 from edge_intox.audio import Gap, Samples
 from edge_intox.config import Config
+from edge_intox.decision.evidence import Cue
 from edge_intox.decision.judge import Judge
 from edge_intox.decision.trip import Trip
 from edge_intox.drivers.profile import Profile
 from edge_intox.events import Event, Health, Outage, Summary
 from edge_intox.model.analyzer import Analyzer, Heard
 from edge_intox.model.folder import Model
+from edge_intox.model.manifest import Thresholds
+from edge_intox.speech.windows import Tick
 
 
 class Detector:
@@ -48,6 +51,9 @@ class Detector:
         events = self.judge(self._analyzer.gap(Gap(seconds)))
         return [*events, Health.lost(self._analyzer.t, seconds)]
 
+    def hear(self, block: Samples | Gap) -> list[Event]:
+        return self.gap(block.seconds) if isinstance(block, Gap) else self.feed(block)
+
     def wait(self, seconds: float, status: Outage | None = None, detail: str = "") -> list[Event]:
         """Let time pass unheard. With a `status`, the state is `unknown` until sound arrives."""
         events = self.finish()
@@ -63,7 +69,7 @@ class Detector:
     def run(self, source: Iterable[Samples | Gap]) -> Iterator[Event]:
         """Feed a whole recording or capture, and finish."""
         for block in source:
-            yield from self.gap(block.seconds) if isinstance(block, Gap) else self.feed(block)
+            yield from self.hear(block)
         yield from self.finish()
 
     def reset(self) -> list[Event]:
@@ -86,6 +92,19 @@ class Detector:
     def trips(self) -> int:
         """How many have ended."""
         return self._judge.trip.number
+
+    @property
+    def last_tick(self) -> Tick:
+        """The latest second: where it held speech, and how full the next window is."""
+        return self._judge.last_tick
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return self._judge.model.calibration.thresholds
+
+    def cues(self, driver: str) -> dict[str, Cue]:
+        """What that driver's evidence now rests on. Empty until they have been scored."""
+        return self._judge.cues(driver)
 
     def summary(self, file: str | None = None) -> Summary:
         return self._judge.summary(self._analyzer.t, file)

@@ -32,6 +32,10 @@ class EnrollmentError(EdgeIntoxError):
     """The speech given is not enough for a profile."""
 
 
+class ManifestError(EdgeIntoxError):
+    """A CSV file of recordings cannot be read, or holds a bad value."""
+
+
 class CorpusError(EdgeIntoxError):
     """A corpus cannot be read, or is too small for the job."""
 

@@ -26,6 +26,7 @@ class Skip(StrEnum):
     TOO_NOISY = "too noisy"
     NO_PITCH = "no clear pitch"
     ANOTHER_SPEAKER = "another speaker"
+    ANOTHER_BANDWIDTH = "another bandwidth"
     NO_PROFILE = "no profile"
 
 
@@ -85,6 +86,21 @@ class Summary(_Event, frozen=True, tag="summary"):
 
 
 Event = Scored | Skipped | StateChanged | Health | Summary
+
+
+class Trouble(StrEnum):
+    QUIET = "too quiet"
+    CLIPPED = "clipped"
+    NOISY = "too noisy"
+    ANOTHER_VOICE = "another voice"
+
+
+class Progress(_Event, frozen=True, tag="progress"):
+    """Of an enrollment or a check. It is no part of a trip."""
+
+    speech_s: float  # that is usable
+    level_dbfs: float
+    trouble: Trouble | None
 
 
 def to_json(event: Event) -> str:

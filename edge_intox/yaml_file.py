@@ -12,7 +12,7 @@ from edge_intox.errors import ConfigError
 
 Settings = TypeVar("Settings")
 
-MAX_BYTES = 16 * 1024
+MAX_BYTES, MAX_DEPTH = 16 * 1024, 20
 
 
 def read_settings(path: Path, kind: type[Settings]) -> Settings:
@@ -35,8 +35,6 @@ def read_settings(path: Path, kind: type[Settings]) -> Settings:
         raise ConfigError(
             f'cannot read configuration "{path}": {error.strerror}. Check the path.'
         ) from error
-    except RecursionError as error:
-        raise ConfigError(f'configuration "{path}" is nested too deeply. Is it the one?') from error
     except (yaml.YAMLError, ValueError) as error:
         cause = " ".join(
             str(error).replace('in "<byte string>", ', "at ").replace("$.", "").split()
@@ -45,6 +43,15 @@ def read_settings(path: Path, kind: type[Settings]) -> Settings:
 
 
 class _Loader(yaml.SafeLoader):
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level + len(self.indents) > MAX_DEPTH:
+            raise ValueError(f"line {self.line + 1} is nested more than {MAX_DEPTH} deep")
+        super().fetch_more_tokens()
+
+    def construct_integer(self, node: yaml.ScalarNode) -> int:
+        """YAML would take 060 for octal."""
+        return int(node.value) if node.value.isdecimal() else self.construct_yaml_int(node)
+
     def fetch_alias(self) -> None:
         """A few lines of aliases can stand for gigabytes, and no setting needs one."""
         raise ValueError(f"line {self.line + 1} has an alias. Write the value out")
@@ -62,3 +69,6 @@ class _Loader(yaml.SafeLoader):
         mapping = super().construct_mapping(node, deep)
         sections = {"audio", "alarm", "trip", "daemon", "outputs"}
         return {k: {} if v is None and k in sections else v for k, v in mapping.items()}
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_integer)

@@ -1,13 +1,21 @@
 """Ways to use the product as its users do."""
 
+import fcntl
 import json
 import os
+import pty
+import re
+import select
+import signal
 import subprocess
 import sys
+import termios
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pyte
 
 from edge_intox import Detector
 from edge_intox.events import StateChanged
@@ -35,6 +43,57 @@ def refusal(*arguments, **options):
     (line,) = run(*arguments, status=2, **options).stderr.splitlines()
     assert line.startswith("error: ")
     return line
+
+
+class Terminal:
+    """A command in a pseudo-terminal of 80 columns, with the keyboard that sends Ctrl-C."""
+
+    def __init__(self, *arguments, env=None):
+        def take_the_terminal():
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        self._keyboard, far = pty.openpty()
+        termios.tcsetwinsize(far, (40, 80))
+        self._screen = pyte.Screen(80, 40)
+        self._stream = pyte.ByteStream(self._screen)
+        self.process = subprocess.Popen(
+            [EDGE_INTOX, *map(str, arguments)],
+            stdin=far,
+            stdout=far,
+            stderr=far,
+            env=os.environ | {"TERM": "xterm", "PYTHONUTF8": "1", "COLUMNS": "80"} | (env or {}),
+            start_new_session=True,
+            preexec_fn=take_the_terminal,
+        )
+        os.close(far)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._keyboard)
+
+    def type(self, keys):
+        os.write(self._keyboard, keys.encode())
+
+    def screen(self):
+        with suppress(OSError):  # once the command has ended
+            while select.select([self._keyboard], [], [], 0)[0] and (
+                data := os.read(self._keyboard, 1 << 16)
+            ):
+                self._stream.feed(data)
+        return "\n".join(line.rstrip() for line in self._screen.display).rstrip()
+
+    def showing(self, pattern, within_s=60):
+        """Return the screen, once it matches."""
+        return eventually(lambda: re.search(pattern, self.screen(), re.DOTALL), within_s).string
+
+    def ending(self):
+        eventually(lambda: (self.screen(), self.process.poll())[1] is not None, within_s=120)
+        return self.process.returncode, self.screen()
 
 
 def trip(model, profiles, *audio, **options):

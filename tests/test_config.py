@@ -28,6 +28,10 @@ def test_values_are_read(load, encoding):
     )
 
 
+def test_a_leading_zero_is_not_octal(load):
+    assert load("alarm: {hold_s: 060}").alarm.hold_s == 60
+
+
 def test_folders_are_relative_to_the_file(load, tmp_path):
     assert load("profiles: people").profiles == tmp_path / "people"
 
@@ -58,7 +62,10 @@ def test_folders_are_relative_to_the_file(load, tmp_path):
         ("false", "bool"),
         ("alarm: &a {}\ntrip: {<<: *a}", "line 2 has an alias"),
         ("model: !!python/object/apply:os.getcwd []", "python/object"),
-        ("[" * 5000, "nested"),
+        ("[" * 5000, "nested more than 20"),
+        ("- " * 5000, "nested more than 20"),
+        ("alarm:\n  hold_s: 1,5", "alarm.hold_s"),
+        ("Alarm:\n  hold_s: 5", "`Alarm`"),
         ("#" * 20000, "bytes"),
     ],
     ids=lambda value: value[:30],

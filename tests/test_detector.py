@@ -92,6 +92,12 @@ def test_without_a_profile_it_is_unknown_and_says_why(model, sober):
     assert summary.reasons == ("no driver is enrolled",)
 
 
+def test_unknown_names_what_keeps_the_speech_from_being_scored(model, profile, sober, as_a_man):
+    for audio, cause in [((sober * 30).clip(-1, 1), "clipped"), (as_a_man(sober), "another voice")]:
+        events, summary = trip(model, [profile], audio)
+        assert (states(events), cause in summary.reasons[-1]) == ([UNKNOWN, UNKNOWN], True)
+
+
 def test_no_window_is_spliced_across_lost_audio(model, profile, sober):
     pieces = [part for piece in np.split(sober[: 60 * 16000], 20) for part in (piece, Gap(0.5))]
     events, summary = trip(model, [profile], *pieces)
@@ -151,7 +157,7 @@ def test_an_alarm_survives_a_restart(alarmed, model, profile, impaired):
 
 def test_an_impaired_passenger_is_skipped(model, profile, impaired, as_a_man):
     events, summary = trip(model, [profile], as_a_man(impaired))
-    assert states(events) == [UNKNOWN]
+    assert set(states(events)) == {UNKNOWN}
     assert summary.windows == 0
     assert summary.skipped[Skip.ANOTHER_SPEAKER] > 20
 
@@ -190,7 +196,7 @@ def test_naming_the_driver_settles_whom_the_state_is_about(
     assert states(detector.feed(impaired)) == [SUSPECT, ALARM]
     (swap,) = detector.name_driver("ben")
     assert (swap.driver, swap.previous, swap.state) == ("ben", ALARM, UNKNOWN)
-    assert states(detector.feed(impaired)) == []
+    assert set(states(detector.feed(impaired))) <= {UNKNOWN}
     assert detector.reset()[-1].driver is None
 
 

@@ -6,7 +6,7 @@ import soxr
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.errors import AudioError
 
-MAX_RATE_HZ = 384_000
+MIN_RATE_HZ, MAX_RATE_HZ = 8000, 384_000
 
 # Channels are compared over stretches of this many 20 ms frames, whatever the caller's blocks.
 STRETCH_FRAMES = 12
@@ -25,9 +25,9 @@ class Converter:
     """
 
     def __init__(self, rate_hz: int, channels: int) -> None:
-        if not RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
             raise AudioError(
-                f"the sample rate is {rate_hz} Hz. Record at {RATE_HZ} to {MAX_RATE_HZ} Hz."
+                f"the sample rate is {rate_hz} Hz. Record at {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz."
             )
         self._frame = rate_hz // 50
         self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1) if rate_hz != RATE_HZ else None

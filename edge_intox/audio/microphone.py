@@ -14,7 +14,9 @@ from edge_intox.errors import MicrophoneError
 # Waking for each block is most of what capture costs, so blocks are long.
 BLOCK_S = 0.75
 # By default ALSA gets room for only two blocks, and overruns whenever one is a sample late.
-DRIVER_BUFFER_S = 3 * BLOCK_S
+DRIVER_BLOCKS = 3
+# For a level meter that somebody is watching.
+WATCHED_BLOCK_S = 0.25
 RING_S = 10
 # An unplugged device raises no error: its callbacks just stop.
 TIMEOUT_S = 3.0
@@ -64,7 +66,9 @@ def find_microphone(name: str | None = None) -> Device:
     raise MicrophoneError(f'{problem} "{name}". Found: {found}. Set --device or audio.device.')
 
 
-def capture(device: Device, duration_s: float | None = None) -> Generator[Samples | Gap]:
+def capture(
+    device: Device, duration_s: float | None = None, block_s: float = BLOCK_S
+) -> Generator[Samples | Gap]:
     """Yield what the device hears, and a `Gap` wherever some of it was lost."""
     sounddevice = portaudio()
     converter = Converter(device.rate_hz, device.channels)
@@ -80,8 +84,8 @@ def capture(device: Device, duration_s: float | None = None) -> Generator[Sample
         # Much hardware refuses 16 kHz or mono, so it is opened as it is.
         stream = sounddevice.InputStream(
             samplerate=device.rate_hz,
-            blocksize=round(BLOCK_S * device.rate_hz),
-            latency=DRIVER_BUFFER_S,
+            blocksize=round(block_s * device.rate_hz),
+            latency=DRIVER_BLOCKS * block_s,
             device=device.index,
             channels=device.channels,
             callback=on_block,
@@ -113,7 +117,8 @@ def capture(device: Device, duration_s: float | None = None) -> Generator[Sample
             samples = converter.convert(block)
             samples = samples[: round(min(len(samples), left_s * RATE_HZ))]
             left_s -= len(samples) / RATE_HZ
-            yield samples
+            if len(samples):
+                yield samples
     finally:
         # Closing the stream of an unplugged device can hang.
         closing = threading.Thread(target=stream.close, daemon=True)

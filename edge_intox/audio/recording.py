@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,38 +33,53 @@ PLAIN_ENCODINGS = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "U
 
 def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
     """Yield a recording in blocks, in constant memory. A path of "-" is a WAV on stdin."""
-    with _opened(path) as file:
-        yield from _decode(file)
+    with _opened(path) as (sound, file):
+        yield from _decode(sound, file)
 
 
 def load_recording(path: str | os.PathLike[str]) -> Samples:
-    """Return a whole recording."""
-    return np.concatenate(list(read_recording(path)))
+    """Return a whole recording, for the lab. That must not learn from a lack of treble."""
+    with _opened(path) as (sound, file):
+        if sound.samplerate < RATE_HZ:
+            raise AudioError(f"its rate is {sound.samplerate} Hz. Record at {RATE_HZ} Hz or more.")
+        if not len(samples := np.concatenate(list(_decode(sound, file)))):
+            raise AudioError("it has a header but no samples. Record it again.")
+        return samples
 
 
 def stated_seconds(path: Path) -> float:
     """The length that a recording's header gives. Nothing is decoded."""
-    with _opened(path) as file, _Stream(os.dup(file.fileno())) as sound:
+    with _opened(path) as (sound, _):
         return float(sound.frames / sound.samplerate)
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[soundfile.SoundFile, IO[bytes]]]:
     name = "standard input" if path == STDIN else f'"{path}"'
     try:
         with open(0, "rb", closefd=False) if path == STDIN else Path(path).open("rb") as file:
             if file.seekable() and os.fstat(file.fileno()).st_size == 0:
                 raise AudioError("it is empty. Record it again.")
-            yield file
+            # libsndfile closes the descriptor when it fails, even if told not to: it gets its own.
+            with _Stream(os.dup(file.fileno())) as sound:
+                yield sound, file
     except OSError as error:
         raise AudioError(f"cannot read {name}: {error.strerror}. Check the path.") from error
     except soundfile.LibsndfileError as error:
         raise AudioError(
             f"cannot read {name} as audio: {error.error_string.rstrip('.')}. "
-            "Convert it to WAV, FLAC, Ogg or MP3."
+            f"Convert it: {_conversion(path)}"
         ) from error
     except AudioError as error:
         raise AudioError(f"cannot use {name}: {error}") from error
+
+
+def _conversion(path: str | os.PathLike[str]) -> str:
+    if path == STDIN:
+        return "ffmpeg -i FILE -f wav -"
+    source = Path(path).absolute()  # or ffmpeg could take it for an option, or for an address
+    target = source.with_suffix(".flac" if source.suffix.lower() == ".wav" else ".wav")
+    return shlex.join(["ffmpeg", "-i", str(source), str(target)])
 
 
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]
@@ -72,17 +88,10 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def _decode(file: IO[bytes]) -> Iterator[Samples]:
-    # libsndfile closes the descriptor when it fails, even if told not to, so it gets its own.
-    with _Stream(os.dup(file.fileno())) as sound:
-        converter = Converter(sound.samplerate, sound.channels)
-        is_empty = True
-        for block in _blocks(sound, file):
-            is_empty = False
-            yield converter.convert(block)
-        if is_empty:
-            raise AudioError("it has a header but no samples. Record it again.")
-        yield converter.convert(np.empty((0, sound.channels), np.float32), last=True)
+def _decode(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
+    converter = Converter(sound.samplerate, sound.channels)
+    yield from map(converter.convert, _blocks(sound, file))
+    yield converter.convert(np.empty((0, sound.channels), np.float32), last=True)
 
 
 def _blocks(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -7,17 +8,22 @@ from edge_intox.cli import options
 
 @click.command("demo")
 @click.option("--mic", is_flag=True, help="Try it with your own voice, in under five minutes.")
+@options.language
 @options.device
 @options.model
 @options.config
-def command(mic: bool, **places: Any) -> None:
+def command(mic: bool, language: str, **places: Any) -> None:
     """Watch the detector at work. It stores nothing."""
     from edge_intox.audio.microphone import find_microphone
     from edge_intox.cli.setup import Setup
     from edge_intox.demo import tour
+    from edge_intox.views.scripts import SCRIPTS
 
     setup = Setup(**places)
-    if mic:
-        tour.with_microphone(setup.model, find_microphone(setup.config.audio.device), setup.config)
-    else:
-        tour.with_bundled_voice(setup.model, setup.config)
+    with suppress(KeyboardInterrupt):
+        if mic:
+            device = find_microphone(setup.config.audio.device)
+            tour.with_microphone(setup.model, device, setup.config, SCRIPTS[language])
+        else:
+            tour.with_bundled_voice(setup.model, setup.config)
+    click.echo(f"\n{tour.CAUTION}" + "\nTo try your own voice: edge-intox demo --mic" * (not mic))

@@ -1,10 +1,10 @@
+import itertools
 from contextlib import closing, suppress
 from typing import Any
 
 import click
 
 from edge_intox.cli import options
-from edge_intox.errors import MicrophoneError
 from edge_intox.views.text import note, printable
 
 
@@ -23,21 +23,16 @@ from edge_intox.views.text import note, printable
 @options.config
 def command(driver: str | None, as_json: bool, duration: float | None, **places: Any) -> None:
     """Run the detector on a microphone. No audio is stored."""
-    from edge_intox.audio.microphone import capture, find_microphone
+    from edge_intox.audio.microphone import BLOCK_S, WATCHED_BLOCK_S, capture, find_microphone
     from edge_intox.cli.setup import Setup
-    from edge_intox.views.events import printer
+    from edge_intox.views.trip import is_live, show_trip
 
-    setup, show = Setup(**places), printer(as_json, every_window=True)
+    setup = Setup(**places)
     detector = setup.new_detector(driver)()
     device = find_microphone(setup.config.audio.device)
-    try:
-        with closing(capture(device, duration)) as source, suppress(KeyboardInterrupt):
-            for index, event in enumerate(detector.run(source)):
-                if not (index or as_json):
-                    note(f'Listening to "{printable(device.name)}". Ctrl-C stops.')
-                show(event)
-    except MicrophoneError:
-        if (summary := detector.summary()).seconds:
-            show(summary)
-        raise
-    show(detector.summary())
+    block_s = WATCHED_BLOCK_S if is_live(as_json) else BLOCK_S
+    with closing(capture(device, duration, block_s)) as source, suppress(KeyboardInterrupt):
+        first = list(itertools.islice(source, 1))  # one that cannot be opened gets only its error
+        if not as_json:
+            note(f'Listening to "{printable(device.name)}". Ctrl-C stops.')
+        show_trip(device.name, detector, itertools.chain(first, source), as_json)

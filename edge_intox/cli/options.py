@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 
 import click
@@ -20,6 +21,18 @@ seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds all
 add = click.option("--add", is_flag=True, help="Add to the profile of that name.")
 replace = click.option("--replace", is_flag=True, help="Overwrite the profile of that name.")
 
+
+def _language_of_the_locale() -> str:
+    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "de" if locale.startswith("de") else "en"
+
+
+language = click.option(
+    "--language",
+    type=click.Choice(["en", "de"], case_sensitive=False),
+    default=_language_of_the_locale,
+    help="Of what the driver reads; by default, the locale's.",
+)
 noise = click.option(
     "--noise", type=EXISTING_FOLDER, metavar="DIR", help="Noise recordings; else it is synthesized."
 )

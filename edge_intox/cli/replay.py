@@ -1,18 +1,53 @@
-from typing import Any
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge_intox.cli import options
-from edge_intox.errors import AudioError
-from edge_intox.views.text import print_error
+from edge_intox.errors import DaemonError
+from edge_intox.views.text import note
+
+if TYPE_CHECKING:
+    from edge_intox.cli.setup import Setup
+    from edge_intox.events import Event, State
+    from edge_intox.replay.batch import Result
 
 MAX_JOBS = 256
+
+
+def _states(text: str) -> "tuple[State, ...]":
+    from edge_intox.replay.cases import states_in
+
+    if not (states := states_in(text)):  # as from a shell variable that is not set
+        raise ValueError("it is empty. Give a state.")
+    return states
+
+
+def _output(*suffixes: str) -> Callable[[str], Path]:
+    """The suffix keeps `--report *.wav` from overwriting a recording."""
+
+    def checked(text: str) -> Path:
+        if (path := Path(text)).suffix.lower() not in suffixes or path.is_dir():
+            raise ValueError(f'"{path}" must be a file whose name ends in {suffixes[0]}.')
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise ValueError(f'cannot write in "{path.parent}". Check that folder.')
+        return path
+
+    return checked
 
 
 @click.command("replay")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @options.driver
 @options.as_json
+@click.option("--report", type=_output(".html", ".htm"), metavar="OUT.html", help="Write a page.")
+@click.option(
+    "--expect", type=_states, metavar="STATE", help="Exit 1 unless each trip ends in this state."
+)
+@click.option("--junit", type=_output(".xml"), metavar="OUT.xml", help="Write the test's results.")
 @click.option(
     "--jobs",
     type=click.IntRange(1, MAX_JOBS),
@@ -20,26 +55,66 @@ MAX_JOBS = 256
     metavar="N",
     help="Replay this many files at once. The output is the same.",
 )
+@click.option("--realtime", is_flag=True, help="Play at life's pace, to the configured outputs.")
 @options.profiles
 @options.model
 @options.config
 def command(
-    files: tuple[str, ...], driver: str | None, as_json: bool, jobs: int, **places: Any
+    files: tuple[str, ...],
+    driver: str | None,
+    as_json: bool,
+    report: Path | None,
+    expect: "tuple[State, ...] | None",
+    junit: Path | None,
+    jobs: int,
+    realtime: bool,
+    **places: Any,
 ) -> int:
     """Run recordings through the detector, each as one trip.
 
-    A FILE of - is a WAV on standard input.
+    A FILE is a recording, a folder of them, - for a WAV on standard input, or a CSV manifest with
+    the columns path, expect and driver.
     """
     from edge_intox.cli.setup import Setup
-    from edge_intox.replay import replay_all
-    from edge_intox.views.events import printer
+    from edge_intox.replay.batch import Replayer
+    from edge_intox.replay.cases import gather
+    from edge_intox.views.batch import show_batch
 
-    setup, show = Setup(**places), printer(as_json, every_window=False)
-    status = 0
-    for event in replay_all(setup.new_detector(driver), files, jobs):
-        if isinstance(event, AudioError):
-            print_error(str(event))
-            status = 2
-        else:
-            show(event)
-    return status
+    if realtime and jobs > 1:
+        raise click.UsageError("--realtime plays one recording at a time. Leave out --jobs.")
+    setup, cases = Setup(**places), gather(files, driver, expect or ())
+    detectors = {name: setup.new_detector(name) for name in dict.fromkeys(c.driver for c in cases)}
+    items = Replayer(detectors, traces=bool(report), realtime=realtime).run(cases, jobs)
+    with ExitStack() as stack:
+        tell = _outputs(setup, stack) if realtime else None
+        results = show_batch(items, cases, as_json, tell)
+        _write(results, as_json, report, junit)
+    verdicts = {result.verdict for result in results}
+    return 2 if "error" in verdicts else int("not met" in verdicts)
+
+
+def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":
+    from edge_intox.daemon.client import Client
+    from edge_intox.replay.bench import on_the_bench
+
+    if Client(setup.config).is_running():
+        raise DaemonError("the daemon is running, and holds the outputs. Stop it first.")
+    bench = stack.enter_context(on_the_bench(setup.config, setup.model.manifest.basis))
+    names = ", ".join(courier.name for courier in bench.couriers)
+    note(f"Playing to these outputs: {names or 'none is configured'}. Ctrl-C stops.")
+    return bench.tell
+
+
+def _write(
+    results: "Sequence[Result]", as_json: bool, report: Path | None, junit: Path | None
+) -> None:
+    if junit or any(result.case.expected for result in results):
+        from edge_intox.views import results as as_a_test
+
+        click.echo(f"\n{as_a_test.table(results)}", err=as_json)
+        if junit:
+            junit.write_bytes(as_a_test.junit(results))
+    if report:
+        from edge_intox.views.report.page import write_report
+
+        write_report(report, results)

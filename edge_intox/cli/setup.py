@@ -39,6 +39,11 @@ class Setup:
         is_another = self.config.profiles and self.config.profiles.resolve() != Path(folder)
         return local if is_another else RemoteStore(daemon, folder)
 
+    @property
+    def daemon(self) -> Client | None:
+        """The one that holds these profiles, and so the microphone."""
+        return Client(self.config) if isinstance(self.store, RemoteStore) else None
+
     def profiles(self, driver: str | None) -> list[Profile]:
         model, names = self.model, self.store.names() if driver is None else [driver]
         return [self.store.load(name, model) for name in names]

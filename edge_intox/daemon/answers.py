@@ -8,16 +8,20 @@ from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
+from msgspec.structs import replace
 
 from edge_intox.audio import Samples
+from edge_intox.check import Check
 from edge_intox.daemon import protocol as p
 from edge_intox.daemon.control import Caller
 from edge_intox.daemon.doctor import diagnose
 from edge_intox.daemon.service import Service
+from edge_intox.detector import Detector
 from edge_intox.drivers.archive import MAX_BYTES, Archive
 from edge_intox.drivers.enrollment import AIM_SPEECH_S, Enrollment
 from edge_intox.drivers.store import ProfileStore
 from edge_intox.errors import DaemonError, MicrophoneError
+from edge_intox.events import State
 from edge_intox.outputs.stream import Stream
 
 CHUNK_BYTES = 1 << 16
@@ -35,6 +39,8 @@ def answer(service: Service, request: p.Request, caller: Caller) -> None:
         case p.Diagnose():
             for finding in diagnose(service.read_config, lambda _: _recent_audio(service)):
                 caller.reply(finding)
+        case p.CheckDriver(name):
+            return _check(service, name, caller)
         case p.Export(name):
             with store.open(name) as file:
                 caller.reply(p.Download(os.fstat(file.fileno()).st_size))
@@ -76,12 +82,28 @@ def _enroll(service: Service, request: p.Enroll, caller: Caller) -> None:
     store, model = service.watch.equipment.store, service.watch.equipment.model
     store.check(request.name, request.mode)
     enrollment = Enrollment(model)
-    with service.watch.lent_microphone() as source:
-        for speech_s in enrollment.listen(source, AIM_SPEECH_S):
-            caller.reply(p.Progress(speech_s))  # fails, and so cancels, once the caller has gone
+    with service.watch.lent_microphone(to_enroll=True) as source:
+        for progress in enrollment.listen(source, AIM_SPEECH_S):
+            caller.reply(progress)  # fails, and so cancels, once the caller has gone
     speech = enrollment.finish("the microphone")
     del enrollment  # and with it a second copy of the speech
     store.save(request.name, speech, model, request.mode)
+
+
+def _check(service: Service, name: str | None, caller: Caller) -> None:
+    """The trip hears the reading too, so a check can sound the outputs and cannot mute them."""
+    service.reload_profiles()
+    watch, equipment = service.watch, service.watch.equipment
+    profiles = [equipment.store.load(name, equipment.model)] if name is not None else None
+    everybody = equipment.profiles.values()
+    check = Check(Detector(equipment.model, *profiles or everybody, config=equipment.config))
+    with watch.lent_microphone(to_enroll=False) as source:
+        for progress in check.listen(source):
+            caller.reply(progress)
+    answer, trip = check.answer(), watch.summary()
+    if trip.state is State.ALARM and answer.driver in (None, trip.driver):
+        answer = replace(answer, driver=trip.driver, state=trip.state, reasons=trip.reasons)
+    caller.reply(answer)
 
 
 @contextmanager

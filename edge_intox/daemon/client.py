@@ -39,6 +39,14 @@ class Client:
         with self._exchange(GetStatus(), timeout_s=STATUS_TIMEOUT_S) as answer:
             return _next(answer, Status)
 
+    def is_running(self) -> bool:
+        """Even if this user may not talk to it."""
+        try:
+            self.status()
+        except NoDaemonError as absence:
+            return isinstance(absence.__cause__, PermissionError)
+        return True
+
     def tell(self, request: Request, upload: bytes = b"") -> Status:
         """Return how things stand once it is done."""
         with self._exchange(request, upload) as answer:

@@ -1,6 +1,5 @@
 """`edge-intox doctor`: checks a set-up, and gives the cure for each fault."""
 
-import math
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_intox.audio import Gap, Samples
+from edge_intox.audio.level import clips, level_dbfs
 from edge_intox.audio.microphone import capture, find_microphone
 from edge_intox.config import Config
 from edge_intox.daemon.protocol import Finding
@@ -27,7 +27,6 @@ Listen = Callable[[Config], tuple[str, Samples]]
 LISTEN_S = 2.0
 # Below this, even a parked car is lost in the converter's own noise.
 QUIET_DBFS = -85
-FULL_SCALE, MAX_CLIPPED_SHARE = 0.99, 0.001
 MIN_FREE_BYTES = 20_000_000
 
 
@@ -63,12 +62,12 @@ def _finding(name: str, check: Callable[[], str]) -> Finding:
 
 
 def _level(name: str, samples: Samples) -> str:
-    if not len(samples) or (power := float(samples.var())) < DEAD_POWER:
+    if not len(samples) or samples.var() < DEAD_POWER:
         raise MicrophoneError(f'"{name}" is silent. Unmute it in alsamixer (F4), or replace it.')
-    found = f'"{name}" is at {(level_dbfs := 10 * math.log10(power)):.0f} dBFS'
-    if level_dbfs < QUIET_DBFS:
+    found = f'"{name}" is at {level_dbfs(samples):.0f} dBFS'
+    if level_dbfs(samples) < QUIET_DBFS:
         raise MicrophoneError(f"{found}, which is too quiet. Raise its gain in alsamixer (F4).")
-    if np.mean(np.abs(samples) > FULL_SCALE) > MAX_CLIPPED_SHARE:
+    if clips(samples):
         raise MicrophoneError(f"{found}, and clips. Lower its gain in alsamixer (F4).")
     return found
 

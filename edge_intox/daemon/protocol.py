@@ -6,7 +6,7 @@ import msgspec
 
 from edge_intox.config import Config, user_folder
 from edge_intox.drivers import Mode
-from edge_intox.events import Basis, Event, State
+from edge_intox.events import Basis, Event, Progress, State
 
 MAX_REQUEST_BYTES = 4096
 
@@ -59,6 +59,12 @@ class Enroll(_Request, frozen=True, tag="enroll"):
     mode: Mode = "new"
 
 
+class CheckDriver(_Request, frozen=True, tag="check"):
+    """With the daemon's microphone. Without a name, the voice picks among the drivers."""
+
+    name: str | None = None
+
+
 class Import(_Request, frozen=True, tag="import"):
     """`size` bytes of a profile follow."""
 
@@ -84,6 +90,7 @@ Request = (
     | Pause
     | Resume
     | Enroll
+    | CheckDriver
     | Import
     | Export
     | Delete
@@ -117,10 +124,6 @@ class Status(_Reply, frozen=True, tag="status"):
     drivers: list[str]
     outputs: dict[str, str]  # "ok", or the fault
     problems: list[str]
-
-
-class Progress(_Reply, frozen=True, tag="progress"):
-    speech_s: float
 
 
 class Download(_Reply, frozen=True, tag="profile"):

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from edge_intox.daemon.client import Client
-from edge_intox.daemon.protocol import Delete, Enroll, Import, Progress
+from edge_intox.daemon.protocol import Delete, Enroll, Import
 from edge_intox.drivers import Mode
 from edge_intox.drivers.enrollment import SoberSpeech
 from edge_intox.drivers.profile import Profile
 from edge_intox.drivers.store import ProfileStore, write_profile
 from edge_intox.errors import DaemonError
+from edge_intox.events import Progress
 from edge_intox.model.folder import Model
 
 
@@ -36,12 +37,12 @@ class RemoteStore(ProfileStore):
         self._daemon.tell(Import(name, file.tell(), mode), file.getvalue())
         return self.load(name, model)
 
-    def enroll(self, name: str, mode: Mode) -> Iterator[float]:
-        """Through the daemon's microphone. Yields the seconds of speech so far."""
+    def enroll(self, name: str, mode: Mode) -> Iterator[Progress]:
+        """Through the daemon's microphone."""
         for reply in self._daemon.replies(Enroll(name, mode)):
             if not isinstance(reply, Progress):
                 return
-            yield reply.speech_s
+            yield reply
         raise DaemonError("the daemon stopped during the enrollment. Enroll again.")
 
     def delete(self, name: str) -> None:

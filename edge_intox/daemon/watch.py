@@ -4,7 +4,6 @@ import logging
 import math
 import queue
 import threading
-import uuid
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from edge_intox.daemon.trip_file import SavedTrip, TripFile
 from edge_intox.detector import Detector
 from edge_intox.errors import DaemonError, MicrophoneError
 from edge_intox.events import Event, Health, Scored, StateChanged, Summary
-from edge_intox.outputs.message import Message, uptime_s
+from edge_intox.outputs.message import Message, new_trip, uptime_s
 from edge_intox.outputs.publisher import Publisher
 
 # Changes of state are saved at once, and the evidence between them this often.
@@ -34,11 +33,12 @@ class Watch:
     def __init__(self, equipment: Equipment, publisher: Publisher, file: TripFile) -> None:
         self.equipment, self._publisher, self._file = equipment, publisher, file
         self.paused = False
-        self.trip, self._sequence = _new_trip(), 0
+        self.trip, self._sequence = new_trip(), 0
         self.health = Health(0.0, "starting", "opening the microphone")
         self.recent: deque[Samples] = deque(maxlen=RECENT_BLOCKS)  # for `doctor` to measure
         self._lock = threading.Lock()
         self._borrower: queue.SimpleQueue[Samples | Gap] | None = None
+        self._is_enrolling = False
         self._lost_s, self._losses_told_at = 0.0, -math.inf
         self._saved_at, self._is_saved = uptime_s(), True
         self._detector = Detector(
@@ -64,7 +64,8 @@ class Watch:
             else:
                 self.recent.append(block)
             if self._borrower:
-                self._borrower.put(block)
+                is_chime = self._publisher.is_sounding() and not isinstance(block, Gap)
+                self._borrower.put(Gap(duration_s(block)) if is_chime else block)
 
     def summary(self) -> Summary:
         with self._lock:
@@ -103,17 +104,17 @@ class Watch:
             self._tell([*self._losses(0), *stopping, summary], save=True)
 
     @contextmanager
-    def lent_microphone(self) -> Iterator[Iterator[Samples | Gap]]:
-        """What it yields is not scored, and goes to nobody outside the daemon."""
+    def lent_microphone(self, *, to_enroll: bool) -> Iterator[Iterator[Samples | Gap]]:
+        """What it yields goes to nobody outside the daemon."""
         blocks: queue.SimpleQueue[Samples | Gap] = queue.SimpleQueue()
         with self._lock:
             if self._borrower:
-                raise DaemonError("somebody else is enrolling. Wait until they have finished.")
-            self._borrower = blocks
+                raise DaemonError("somebody else is enrolling or being checked. Wait for them.")
+            self._borrower, self._is_enrolling = blocks, to_enroll
         try:
             yield _while_open(blocks)
         finally:
-            self._borrower = None
+            self._borrower, self._is_enrolling = None, False
 
     def _judge(self, block: Samples | Gap) -> list[Event]:
         detector, seconds = self._detector, duration_s(block)
@@ -121,7 +122,7 @@ class Watch:
             return detector.wait(seconds, "paused", "the microphone is closed until `trip resume`")
         if isinstance(block, Closed):
             return detector.wait(seconds, "no_audio" if block.cause else None, block.cause or "")
-        if self._borrower:
+        if self._is_enrolling:
             return detector.wait(seconds, "paused", "a driver is enrolling")
         if self._publisher.is_sounding():
             return detector.wait(seconds)
@@ -154,7 +155,7 @@ class Watch:
 
     def _tell(self, events: list[Event], *, save: bool = False) -> None:
         if self._detector.trips != self._trips:
-            self.trip, self._trips = _new_trip(), self._detector.trips
+            self.trip, self._trips = new_trip(), self._detector.trips
         messages = list(map(self._stamped, events))
         self._is_saved &= not any(isinstance(event, Scored | Health) for event in events)
         is_due = not self._is_saved and uptime_s() - self._saved_at >= SAVE_EVERY_S
@@ -173,10 +174,6 @@ class Watch:
         self._sequence += isinstance(event, StateChanged | Health)
         basis = self.equipment.model.manifest.basis
         return Message(event, self.equipment.vehicle, self.trip, self._sequence, basis)
-
-
-def _new_trip() -> str:
-    return uuid.uuid4().hex[:12]
 
 
 def _while_open(blocks: "queue.SimpleQueue[Samples | Gap]") -> Iterator[Samples | Gap]:

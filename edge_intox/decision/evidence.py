@@ -7,7 +7,7 @@ is the log-likelihood ratio of the intoxicated explanations to the sober ones. I
 speech goes on, and it falls again for a change far beyond what alcohol does.
 """
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -32,11 +32,19 @@ class Average(msgspec.Struct, frozen=True):
     change: Annotated[tuple[float, ...], Meta(min_length=SIZE, max_length=SIZE)] = (0.0,) * SIZE
 
 
+class Cue(NamedTuple):
+    """How far one of `CUES` is from the enrollment, and how far it is on a sober day."""
+
+    change: float
+    sober_deviation: float
+
+
 class Scale:
     """Weighs changes in one driver's speech."""
 
     def __init__(self, calibration: Calibration, profile: Profile) -> None:
         sober, explanations = calibration.sober, calibration.explanations
+        self._gains = np.array(calibration.gains)
         self._bias, self._bias_per_db = np.array(sober.bias), np.array(sober.bias_per_db)
         # A lively speaker's windows vary more than a flat one's. Their days do not.
         liveliness = profile.cue_deviation / np.sqrt(np.diag(sober.window))
@@ -69,11 +77,16 @@ class Scale:
         """Return the change in each cue, less what noise does to its measurement."""
         return np.asarray(mean[..., :-1] - self._bias - mean[..., -1:] * self._bias_per_db)
 
+    def cues(self, average: Average) -> dict[str, Cue]:
+        """In the units of what they measure."""
+        changes = self.unexplained(np.array(average.change)) / self._gains
+        variances = np.diag(self.offset + self._window * _noise_share(average.windows))
+        deviations = np.sqrt(variances) / self._gains
+        return dict(zip(CUES, map(Cue, changes.tolist(), deviations.tolist()), strict=True))
+
     def weigh(self, mean: Floats, windows: int) -> Floats:
         """Return the evidence in an average over `windows` windows, or in each row of many."""
-        faded = DECAY**windows
-        noise_share = (1 - DECAY) * (1 + faded) / ((1 + DECAY) * (1 - faded))  # 1 / n, at first
-        variances = self._variances + noise_share
+        variances = self._variances + _noise_share(windows)
         places = (self.unexplained(mean) @ self._axes).reshape(*mean.shape[:-1], *variances.shape)
         log_densities = -((places - self._centres) ** 2 / variances + np.log(variances)).sum(-1) / 2
         densities = np.exp(log_densities - log_densities.max(axis=-1, keepdims=True)) + 1e-30
@@ -81,3 +94,9 @@ class Scale:
         priors = self._priors * noise_db / np.maximum(noise_db, self._needs_noise_db)
         likelihoods = np.log((priors * densities) @ self._sides / (priors @ self._sides))
         return np.asarray(likelihoods[..., 0] - likelihoods[..., 1])
+
+
+def _noise_share(windows: int) -> float:
+    """How much of one window's variance a fading average keeps: 1 / n, at first."""
+    faded: float = DECAY**windows
+    return float((1 - DECAY) * (1 + faded) / ((1 + DECAY) * (1 - faded)))

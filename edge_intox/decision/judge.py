@@ -8,7 +8,7 @@ import numpy as np
 from edge_intox.config import Config
 from edge_intox.decision import reasons
 from edge_intox.decision.alarm import next_state
-from edge_intox.decision.evidence import Average, Scale
+from edge_intox.decision.evidence import Average, Cue, Scale
 from edge_intox.decision.health import InputHealth
 from edge_intox.decision.trip import Trip
 from edge_intox.drivers.profile import Profile
@@ -27,6 +27,7 @@ from edge_intox.events import (
 )
 from edge_intox.model.analyzer import Heard, Observation, Rejection
 from edge_intox.model.folder import Model
+from edge_intox.speech.bandwidth import same_bandwidth
 from edge_intox.speech.windows import Tick
 
 # Unlike an alarm, these hold only while the driver is heard.
@@ -42,6 +43,7 @@ class Judge:
         self._health = InputHealth()
         self._alarms = self._scored = 0
         self._skipped: Counter[Skip] = Counter()
+        self.last_tick = Tick(0.0, 0.0, dead=False)
         self._begin_trip(0.0, number=0)
 
     def hear(self, heard: Heard) -> Iterator[Event]:
@@ -96,12 +98,21 @@ class Judge:
             dict(self._skipped.most_common()),
         )
 
+    def cues(self, name: str) -> dict[str, Cue]:
+        average = self.trip.averages.get(name)
+        return self._scale(name).cues(average) if average else {}
+
     def _on_speech(self, observation: Observation) -> Iterator[Event]:
         t, trip = observation.t, self.trip
         if not self._profiles:
             yield from self._skip(t, Skip.NO_PROFILE)
             return
         speaker = self._voices.speaker(observation, expected=trip.driver)
+        # Across bandwidths a voice is seldom recognized, and its cues mean nothing if it is.
+        candidates = [speaker] if speaker else self._profiles
+        if not any(same_bandwidth(each.narrowness, observation.narrowness) for each in candidates):
+            yield from self._skip(t, Skip.ANOTHER_BANDWIDTH)
+            return
         if speaker is None or trip.named not in (None, speaker.name):
             yield from self._skip(t, Skip.ANOTHER_SPEAKER)
             return
@@ -110,6 +121,7 @@ class Judge:
         trip.averages[name] = scale.add(trip.averages.get(name, Average()), change)
         trip.silent_s = 0.0
         self._scored += 1
+        self._hindered.clear()
         score, evidence = round(float(scale.weigh(change, 1)), 3), self._evidence(name)
         yield Scored(t, name, score, evidence, round(observation.snr_db, 1))
         yield from self._decide(t, name, evidence)
@@ -134,7 +146,7 @@ class Judge:
         yield from self._enter(t, state, *why)
 
     def _on_tick(self, tick: Tick) -> Iterator[Event]:
-        trip = self.trip
+        trip, self.last_tick = self.trip, tick
         yield from self._on_health(self._health.on_tick(tick))
         # A dead microphone is no sign that the trip is over, so it cannot end an alarm.
         trip.silent_s += 0 if tick.dead else tick.seconds
@@ -142,7 +154,7 @@ class Judge:
         if has_begun and trip.silent_s >= self._config.trip.end_silence_s:
             yield self.end_trip(tick.t)
         elif trip.state in GO_STALE and tick.t - trip.scored_t >= self._config.alarm.stale_s:
-            yield from self._enter(tick.t, State.UNKNOWN, reasons.STALE)
+            yield from self._enter(tick.t, State.UNKNOWN, *self._why_unknown())
 
     def _on_health(self, health: Health | None) -> Iterator[Event]:
         if health:
@@ -154,7 +166,11 @@ class Judge:
         if reason is not Skip.NOT_SPEECH:
             self.trip.silent_s = 0.0
         self._skipped[reason] += 1
+        self._hindered[reason] += 1
         yield Skipped(t, reason)
+        lacks_speech = self.trip.reasons[:1] in ((reasons.TOO_LITTLE,), (reasons.STALE,))
+        if lacks_speech and (hindrance := reasons.hindrance(self._hindered)):
+            yield from self._enter(t, State.UNKNOWN, self.trip.reasons[0], *hindrance)
 
     def _enter(self, t: float, state: State, *why: str) -> Iterator[Event]:
         trip = self.trip
@@ -164,6 +180,7 @@ class Judge:
 
     def _begin_trip(self, t: float, number: int) -> None:
         self.trip = Trip(number, named=self._driver)
+        self._hindered: Counter[Skip] = Counter()  # since a window was last scored
         self._voices = Voices(self._profiles, self.model.calibration.gates)
         self._start_over(t)
 
@@ -189,7 +206,8 @@ class Judge:
         why = [reasons.OUTAGES[self._health.outage.status]] if self._health.outage else []
         why += [] if self._profiles else [reasons.NO_PROFILE]
         was_heard = self.trip.driver in self.trip.averages
-        return why or [reasons.STALE if was_heard else reasons.TOO_LITTLE]
+        lack = reasons.STALE if was_heard else reasons.TOO_LITTLE
+        return why or [lack, *reasons.hindrance(self._hindered)]
 
     def _take_up(self, model: Model, profiles: Sequence[Profile], config: Config) -> None:
         for profile in profiles:

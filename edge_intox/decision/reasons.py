@@ -1,10 +1,12 @@
 """Why a state is what it is, in a person's words and units."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
 from edge_intox.decision.evidence import Scale
+from edge_intox.events import Skip
 from edge_intox.model.head import Floats
 from edge_intox.model.manifest import ALCOHOL_CUES, CUES
 
@@ -18,6 +20,14 @@ OUTAGES = {
     "paused": "listening is paused",
     "stopped": "the daemon has stopped",
 }
+HINDRANCES = {
+    Skip.CLIPPED: "the audio is clipped",
+    Skip.TOO_NOISY: "it is too noisy",
+    Skip.NO_PITCH: "the speech has no clear pitch",
+    Skip.ANOTHER_SPEAKER: "another voice talks",
+    Skip.ANOTHER_BANDWIDTH: "either the audio or the enrollment is narrowband (8 kHz)",
+}
+MIN_HINDERED_WINDOWS = 2
 
 # A cue is named once it has moved by this share of the usual difference between two sober trips.
 WORTH_NAMING = 0.5
@@ -25,6 +35,12 @@ WORTH_NAMING = 0.5
 
 def several_talk(names: list[str]) -> str:
     return f"{' and '.join(sorted(names))} talk, and nobody has said who drives"
+
+
+def hindrance(skipped: Counter[Skip]) -> list[str]:
+    """Name what keeps most windows from being scored, if anything does."""
+    common = (skip for skip, count in skipped.most_common() if count >= MIN_HINDERED_WINDOWS)
+    return [HINDRANCES[skip] for skip in common if skip in HINDRANCES][:1]
 
 
 def describe(mean: Floats, scale: Scale, gains: list[float]) -> list[str]:

@@ -9,35 +9,39 @@ import click
 import numpy as np
 
 from edge_intox.audio import Gap, Samples
-from edge_intox.audio.microphone import Device, capture
+from edge_intox.audio.blocks import paced
+from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
 from edge_intox.audio.recording import read_recording
 from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.drivers.enrollment import Enrollment
 from edge_intox.drivers.profile import Profile
-from edge_intox.events import Summary
 from edge_intox.model.folder import Model
-from edge_intox.views.events import printer
 from edge_intox.views.guide import enroll_by_microphone
+from edge_intox.views.scripts import Script
+from edge_intox.views.trip import is_live, show_trip
 
 ENROLLMENT, SOBER_TRIP, IMPAIRED_TRIP = (
     Path(__file__).with_name(f"{name}.opus") for name in ("enrollment", "sober", "impaired")
 )
 DOSE = 2.0
+# For somebody who is watching, a recorded trip runs at this many times its own pace.
+SPEED = 6
 
 # With the microphone, each part ends with enough speech or at its limit: four minutes in all.
 ENROLLMENT_SPEECH_S, ENROLLMENT_LIMIT_S = 60, 150
 TRIP_WINDOWS, TRIP_LIMIT_S = 12, 90
 
 CAUTION = (
-    "The bundled model learned intoxication from simulation, and has never been tested on real\n"
-    "intoxicated speech. `baseline` means only that a voice sounds like its enrollment."
+    "The bundled model learned intoxication from simulation, and has never been\n"
+    "tested on real intoxicated speech. `baseline` means only that a voice sounds\n"
+    "like its enrollment."
 )
 
 
 def with_bundled_voice(model: Model, config: Config) -> None:
-    click.echo("All audio here is synthetic: a text-to-speech voice, synthesized road noise, and")
-    click.echo("simulated effects of alcohol. The detector is the real one.")
+    click.echo("All audio here is synthetic: a text-to-speech voice, synthesized road noise,")
+    click.echo("and simulated effects of alcohol. The detector is the real one.")
     _heading("1. Enrollment, in a parked car")
     enrollment = Enrollment(model)
     enrollment.hear(read_recording(ENROLLMENT))
@@ -45,16 +49,15 @@ def with_bundled_voice(model: Model, config: Config) -> None:
     click.echo(f"Learned the voice from {speech.seconds:.0f} s of speech.")
     profile = Profile.of("demo", [speech.observations(model)], model)
     _heading("2. A trip in the same voice")
-    _trip(Detector(model, profile, config=config), read_recording(SOBER_TRIP))
+    _recorded_trip(Detector(model, profile, config=config), read_recording(SOBER_TRIP))
     _heading(f"3. A trip with simulated impairment (dose {DOSE:g})")
-    _trip(Detector(model, profile, config=config), read_recording(IMPAIRED_TRIP))
-    click.echo(f"\n{CAUTION}\nTo try your own voice: edge-intox demo --mic")
+    _recorded_trip(Detector(model, profile, config=config), read_recording(IMPAIRED_TRIP))
 
 
-def with_microphone(model: Model, device: Device, config: Config) -> None:
+def with_microphone(model: Model, device: Device, config: Config, script: Script) -> None:
     click.echo("This takes under five minutes. Nothing is stored: no audio, and no profile.")
     _heading("1. Enrollment")
-    speech = enroll_by_microphone(model, device, ENROLLMENT_SPEECH_S, ENROLLMENT_LIMIT_S)
+    speech = enroll_by_microphone(model, device, script, ENROLLMENT_SPEECH_S, ENROLLMENT_LIMIT_S)
     profile = Profile.of("you", [speech.observations(model)], model)
 
     _heading("2. A trip")
@@ -70,8 +73,8 @@ def with_microphone(model: Model, device: Device, config: Config) -> None:
             if detector.summary().windows >= TRIP_WINDOWS:
                 return
 
-    with closing(capture(device, TRIP_LIMIT_S)) as source:
-        summary = _trip(detector, until_enough(source))
+    with closing(capture(device, TRIP_LIMIT_S, WATCHED_BLOCK_S)) as source:
+        summary = show_trip(device.name, detector, until_enough(source))
 
     if importlib.util.find_spec("pyworld") is None:
         click.echo('\nTo score your speech with simulated alcohol too: pip install ".[simulate]"')
@@ -85,16 +88,11 @@ def with_microphone(model: Model, device: Device, config: Config) -> None:
         changed = Voice([np.concatenate(said)]).render(
             typical_alcohol(DOSE), np.random.default_rng(0)
         )
-        _trip(Detector(model, profile, config=config), changed)
-    click.echo(f"\n{CAUTION}")
+        _recorded_trip(Detector(model, profile, config=config), changed)
 
 
-def _trip(detector: Detector, source: Iterable[Samples | Gap]) -> Summary:
-    show = printer(as_json=False, every_window=True)
-    for event in detector.run(source):
-        show(event)
-    show(summary := detector.summary())
-    return summary
+def _recorded_trip(detector: Detector, source: Iterable[Samples]) -> None:
+    show_trip(f"A recording, at {SPEED}x", detector, paced(source, SPEED) if is_live() else source)
 
 
 def _heading(text: str) -> None:

@@ -58,6 +58,7 @@ class _Statistics(msgspec.Struct, frozen=True):
     embedding_deviation: list[float]
     cue_mean: list[float]
     cue_deviation: list[float]
+    narrowness: float = 0.0  # statistics without it have another fingerprint, and are rebuilt
 
 
 class _Versioned(msgspec.Struct, frozen=True):

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import Gap, Samples, duration_s
+from edge_intox.drivers.coach import PATIENCE_S, Coach
 from edge_intox.errors import EnrollmentError
-from edge_intox.events import Skip
+from edge_intox.events import Progress, Skip
 from edge_intox.model.analyzer import Analyzer, Observation, Rejection, checked
 from edge_intox.model.folder import Model
 from edge_intox.model.head import unit
@@ -23,8 +24,6 @@ AIM_SPEECH_S = 90
 # More of one day adds little, and the profile keeps all that it uses.
 MAX_SPEECH_S = 245
 MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
-# A live enrollment stops when this long has brought no usable speech.
-PATIENCE_S = 25
 
 ADVICE = {
     Skip.NOT_SPEECH: "Much of it is not speech: turn off the radio, and talk.",
@@ -83,16 +82,25 @@ class Enrollment:
             if self.is_full:
                 return
 
-    def listen(self, source: Iterable[Samples | Gap], speech_s: float) -> Iterator[float]:
-        """Hear a live talker until there is enough, or no more comes. Yields the seconds so far."""
-        idle_s = 0.0
+    def listen(self, source: Iterable[Samples | Gap], aim_s: float) -> Iterator[Progress]:
+        """Hear a live talker until there is enough, or no more comes."""
+        coach, speech_s, idle_s = Coach(), 0.0, 0.0
         for block in source:
-            before_s = self.speech_s
+            kept, skipped = len(self._kept), self._skipped.copy()
             self.hear([block])
             idle_s += duration_s(block)
-            idle_s *= self.speech_s == before_s
-            yield self.speech_s
-            if self.speech_s >= speech_s or idle_s > PATIENCE_S:
+            for reason in self._skipped - skipped:
+                coach.skipped(reason)
+            if len(self._kept) > kept:
+                own = main_voice(self._kept, self._model)
+                speech_s = sum(own) * WINDOW_S
+                if own[-1]:
+                    coach.used(self._kept[-1].snr_db)
+                    idle_s = 0.0
+                else:
+                    coach.skipped(Skip.ANOTHER_SPEAKER)
+            yield coach.progress(block, speech_s)
+            if speech_s >= aim_s or idle_s > PATIENCE_S:
                 return
 
     def finish(self, source_name: str = "the recording") -> SoberSpeech:

@@ -22,6 +22,7 @@ class Profile:
     windows: int
     days: float  # how many sessions of equal length these are worth
     noise_db: float
+    narrowness: float
     voice: Floats
     colour: Floats
     embedding_mean: Floats
@@ -51,6 +52,7 @@ class Profile:
             windows=len(heard),
             days=len(heard) ** 2 / sum(len(session) ** 2 for session in sessions),
             noise_db=float(np.mean([each.noise_db for each in heard])),
+            narrowness=float(np.mean([each.narrowness for each in heard])),
             voice=unit(np.sum([each.voice for each in heard], axis=0)),
             colour=colours.mean(axis=0),
             embedding_mean=mean,

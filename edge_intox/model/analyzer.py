@@ -11,6 +11,7 @@ from edge_intox.errors import AudioError
 from edge_intox.events import Skip
 from edge_intox.model.folder import Model
 from edge_intox.model.head import Floats
+from edge_intox.speech.bandwidth import narrowness
 from edge_intox.speech.colour import colour_db
 from edge_intox.speech.prosody import clipped_share, measure_prosody, noise_level_db
 from edge_intox.speech.windows import WINDOW, Segmenter, Tick, Window
@@ -32,6 +33,7 @@ class Observation:
     embedding: Floats
     cues: Floats  # `CUES`, less the first and the last, which need a driver
     colour: Floats
+    narrowness: float
     voice: Floats
     parts: list[tuple[float, Floats]]  # each utterance's share of the window, and its voice
 
@@ -98,6 +100,7 @@ class Analyzer:
             embedding,
             np.array([pitch, pitch_range, whole.slowness, pauses, effort, echo]),
             colour_db(bands),
+            narrowness(bands),
             whole.voice,
             parts,
         )

@@ -26,6 +26,8 @@ WEIGHTS = "weights.npz"  # in full precision, for training to start from; the de
 
 # Processors round int8 results differently, by far less than this share. A broken kernel does not.
 KNOWN_ANSWER_TOLERANCE = 0.03
+# Raise this with any change to what a profile measures, so that stored ones are rebuilt.
+STATISTICS = 2
 
 
 class _Versioned(msgspec.Struct):
@@ -73,7 +75,8 @@ class Model:
     def fingerprint(self) -> str:
         """Differs between models for which a profile's statistics would differ."""
         files = self.manifest.sha256
-        return sha256(msgspec.json.encode([files[NETWORK], files[HEAD], self.manifest.filterbank]))
+        parts = STATISTICS, files[NETWORK], files[HEAD], self.manifest.filterbank
+        return sha256(msgspec.json.encode(parts))
 
 
 def read_manifest(folder: Path) -> Manifest:

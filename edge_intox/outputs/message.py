@@ -1,7 +1,9 @@
 """An event on its way out of the car, stamped so that it still makes sense hours later."""
 
 import ctypes
+import sys
 import time
+import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,17 +13,22 @@ import msgspec
 from edge_intox.events import Basis, Event, Health, StateChanged
 
 TIME_ERROR = 5  # from adjtimex(2): the clock is not synchronized
+BOOT_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on a Mac, that is the same
 
 
 def uptime_s() -> float:
     """Never jumps, and goes on while the board is suspended."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(BOOT_CLOCK)
 
 
 def clock_is_set() -> bool:
     """A board boots with a wrong but plausible date, so only the kernel can tell."""
     only_read = ctypes.create_string_buffer(512)
-    return 0 <= int(ctypes.CDLL(None).adjtimex(only_read)) < TIME_ERROR
+    return sys.platform != "linux" or 0 <= int(ctypes.CDLL(None).adjtimex(only_read)) < TIME_ERROR
+
+
+def new_trip() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 @dataclass(frozen=True, eq=False)

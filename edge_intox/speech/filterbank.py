@@ -38,8 +38,8 @@ class Filterbank:
     def __init__(self, settings: FilterbankSettings) -> None:
         self._settings = settings
         self._taper = np.hanning(settings.frame_samples).astype(np.float32)
-        edges = np.linspace(_mel(settings.low_hz), _mel(settings.high_hz), settings.bands + 2)
-        bins = _mel(np.fft.rfftfreq(settings.fft_samples, 1 / RATE_HZ))
+        edges = np.linspace(mel(settings.low_hz), mel(settings.high_hz), settings.bands + 2)
+        bins = mel(np.fft.rfftfreq(settings.fft_samples, 1 / RATE_HZ))
         distance = np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0])
         self._triangles = Weights(np.maximum(1 - distance, 0), columns_at_once=8)
 
@@ -62,5 +62,5 @@ class Filterbank:
         return self._triangles(np.square(spectra, out=spectra))
 
 
-def _mel(hz: float | NDArray[np.floating]) -> NDArray[np.float64]:
+def mel(hz: float | NDArray[np.floating]) -> NDArray[np.float64]:
     return np.asarray(1127 * np.log1p(np.asarray(hz) / 700), np.float64)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +45,8 @@ class Tick:
     t: float
     seconds: float
     dead: bool
+    voiced: Sequence[bool] = ()  # of each frame
+    gathered_s: float = 0.0  # of speech, towards the next window
 
 
 _Frame = tuple[Samples, float, float]  # its samples, its power, and the noise floor
@@ -89,7 +91,8 @@ class Segmenter:
                 self._after_quiet(count)
             while len(self._speech) >= WINDOW_FRAMES:
                 yield self._cut()
-        yield Tick(self._now(), len(step.frames) * FRAME_S, dead=step.dead)
+        seconds, gathered_s = len(step.frames) * FRAME_S, len(self._speech) * FRAME_S
+        yield Tick(self._now(), seconds, step.dead, step.voiced, gathered_s)
 
     def _after_voice(self, frames: int) -> None:
         self._voiced, self._quiet = self._voiced + frames, 0

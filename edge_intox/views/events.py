@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from edge_intox.events import Event, Health, Scored, Skipped, State, StateChanged, Summary, to_json
-from edge_intox.views.text import counted, printable
+from edge_intox.views.text import clock, counted, printable
 
 COLOURS = {
     State.UNKNOWN: None,
@@ -43,9 +43,7 @@ def in_words(event: Event) -> str:
                 f"{_clock(event.t)}  {_state(event.state, 8)}  {_why(event.driver, event.reasons)}"
             )
         case Summary():
-            facts = [
-                f"{counted(event.windows, 'window')} scored in {_clock(event.seconds).strip()}"
-            ]
+            facts = [f"{counted(event.windows, 'window')} scored in {clock(event.seconds)}"]
             facts += [f"{count} skipped ({reason})" for reason, count in event.skipped.items()]
             facts += [counted(event.alarms, "alarm")]
             return (
@@ -68,5 +66,4 @@ def _state(state: State, width: int = 0) -> str:
 
 
 def _clock(t: float) -> str:
-    minutes, seconds = divmod(int(t), 60)
-    return f"{minutes:3}:{seconds:02}"
+    return clock(t).rjust(6)

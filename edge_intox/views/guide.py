@@ -1,41 +1,123 @@
-"""Guides a person through an enrollment at the microphone."""
+"""Guides a person at the microphone, through an enrollment or a check. All goes to stderr."""
 
-from collections.abc import Iterable
-from contextlib import closing
+import itertools
+import random
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 
-from edge_intox.audio.microphone import Device, capture
+from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
+from edge_intox.check import CHECK_SPEECH_S
 from edge_intox.drivers.enrollment import Enrollment, SoberSpeech
+from edge_intox.events import Progress
 from edge_intox.model.folder import Model
-from edge_intox.views.text import note, printable
+from edge_intox.views.scripts import Script
+from edge_intox.views.text import is_terminal, note, printable
 
+WIDTH = 76
+# The passage takes about this long to read.
+PASSAGE_S = 17
+# Whoever has brought no more speech for this long has run out of things to say.
+PROMPT_AFTER_S = 8
+# About 45 s of reading, and they fit in 24 lines.
+CHECK_PASSAGES = 3
 REPORT_EVERY_S = 10
 
-# Talk in a car is not read aloud, and the two differ, so most of an enrollment is free talk.
-PROMPT = """\
-Talk alone and in your everyday voice, with the radio off. Pauses are fine. Begin by reading:
 
-    The road to the coast climbs through two villages and a pine forest. If the bridge
-    is closed, turn left at the bakery and follow the river for about six miles.
-
-Then answer freely: How do you get from home to work? What did you eat this week?
-Where did you last go on holiday, and what would you do there again?
-"""
+def has_consent(script: Script, *, given: bool) -> bool:
+    note(_wrapped(script.kept))
+    if given:
+        return True
+    if not sys.stdin.isatty():
+        note(_wrapped(script.consent_by_talking))
+        return True
+    print(script.consent, end=" ", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in script.yes
 
 
 def enroll_by_microphone(
-    model: Model, device: Device, speech_s: float, limit_s: float | None = None
+    model: Model, device: Device, script: Script, aim_s: float, limit_s: float | None = None
 ) -> SoberSpeech:
     enrollment = Enrollment(model)
-    with closing(capture(device, limit_s)) as source:
-        guide(f'"{device.name}"', enrollment.listen(source, speech_s), speech_s)
+    with closing(capture(device, limit_s, WATCHED_BLOCK_S)) as source:
+        guide_enrollment(f'"{device.name}"', enrollment.listen(source, aim_s), script, aim_s)
     return enrollment.finish(f'microphone "{device.name}"')
 
 
-def guide(microphone: str, progress: Iterable[float], speech_s: float) -> None:
-    note(PROMPT)
-    note(f"Listening to {printable(microphone)}.")
-    reported_s = 0.0
-    for heard_s in progress:
-        if reported_s + REPORT_EVERY_S <= heard_s < speech_s:
-            reported_s = heard_s
-            note(f"  {heard_s:.0f} of {speech_s:.0f} s of speech")
+def guide_enrollment(
+    microphone: str, progress: Iterable[Progress], script: Script, aim_s: float
+) -> None:
+    prompts = [_wrapped(question, indent=4) for question in script.questions]
+    prompts[0] = f"\n{script.answer}\n\n{prompts[0]}"
+    step_s = (aim_s - PASSAGE_S) / len(prompts)
+    later = [(PASSAGE_S + index * step_s, prompt) for index, prompt in enumerate(prompts)]
+    _guide(microphone, progress, script, aim_s, [script.read, script.passage], later)
+
+
+def guide_check(microphone: str, progress: Iterable[Progress], script: Script) -> None:
+    opening = [script.read_for_check, *random.sample(script.check_passages, CHECK_PASSAGES)]
+    _guide(microphone, progress, script, CHECK_SPEECH_S, opening, [])
+
+
+def _guide(
+    microphone: str,
+    progress: Iterable[Progress],
+    script: Script,
+    aim_s: float,
+    opening: Sequence[str],
+    later: list[tuple[float, str]],
+) -> None:
+    """`opening` is an instruction and its passages. Each later prompt is due at so much speech."""
+    progress = iter(progress)
+    first = list(itertools.islice(progress, 1))  # nobody should read to a dead microphone
+    note(f"Listening to {printable(microphone)}.\n\n{_wrapped(opening[0])}")
+    for passage in opening[1:]:
+        note(f"\n{_wrapped(passage, indent=4)}")
+    speech_s, moved_at = 0.0, time.monotonic()
+    with _meter(script, aim_s) as (show, say):
+        for now in itertools.chain(first, progress):
+            if now.speech_s != speech_s:
+                speech_s, moved_at = now.speech_s, time.monotonic()
+            is_stuck = speech_s and time.monotonic() - moved_at > PROMPT_AFTER_S
+            if later and (speech_s >= later[0][0] or is_stuck):
+                say(later.pop(0)[1])
+                moved_at = time.monotonic()
+            show(now)
+    note("")
+
+
+@contextmanager
+def _meter(
+    script: Script, aim_s: float
+) -> Iterator[tuple[Callable[[Progress], None], Callable[[str], None]]]:
+    """Yield a way to show the progress, and a way to print above it."""
+    if not is_terminal(sys.stderr):
+        yield _Lines(script, aim_s).show, note
+        return
+    from edge_intox.views.live import Screen, talk_meter
+
+    with Screen(sys.stderr) as screen:
+        yield lambda now: screen.draw(talk_meter(now, aim_s, script)), screen.say
+
+
+class _Lines:
+    def __init__(self, script: Script, aim_s: float) -> None:
+        self._script, self._aim_s = script, aim_s
+        self._told = Progress(0.0, 0.0, None)
+        self._reported_s = 0.0
+
+    def show(self, now: Progress) -> None:
+        if now.trouble and now.trouble != self._told.trouble:
+            note(f"! {self._script.advice[now.trouble]}")
+        if self._reported_s + REPORT_EVERY_S <= now.speech_s < self._aim_s:
+            self._reported_s = now.speech_s
+            note(f"({self._script.speech.format(now.speech_s, self._aim_s)})")
+        self._told = now
+
+
+def _wrapped(text: str, indent: int = 0) -> str:
+    width = min(shutil.get_terminal_size().columns, WIDTH)
+    return textwrap.fill(text, width, initial_indent=" " * indent, subsequent_indent=" " * indent)

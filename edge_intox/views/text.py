@@ -1,5 +1,8 @@
 """Lines for people. Names that users chose stay text: they cannot move a cursor or add a line."""
 
+import os
+from typing import IO
+
 import click
 
 
@@ -9,6 +12,16 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def clock(t: float) -> str:
+    minutes, seconds = divmod(int(t), 60)
+    return f"{minutes}:{seconds:02}"
+
+
+def is_terminal(stream: IO[str]) -> bool:
+    """One that can draw over what it has printed."""
+    return stream.isatty() and os.environ.get("TERM", "dumb") not in ("dumb", "unknown")
 
 
 def note(text: str) -> None:

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_intox import Converter, read_recording
+from edge_intox import Converter, Enrollment, read_recording
 from edge_intox.audio.recording import FORMATS, load_recording, write_recording
 from edge_intox.errors import AudioError
 from edge_intox.events import State
@@ -75,16 +76,72 @@ def test_conversion_is_the_same_for_any_blocks(cuts):
 
 
 def test_every_valid_wav_layout_opens(reference_audio):
-    paths = [p for p in (reference_audio / "wav-formats").glob("*.wav") if p.stem != "no_samples"]
-    assert len(paths) == 50
+    paths = list((reference_audio / "wav-formats").glob("*.wav"))
+    assert len(paths) == 51
     for path in paths:
-        if (info := soundfile.info(path)).samplerate >= 16000:
-            assert len(load_recording(path)) == pytest.approx(info.duration * 16000, abs=1), path
+        expected = soundfile.info(path).duration * 16000
+        assert sum(map(len, read_recording(path))) == pytest.approx(expected, abs=1), path
 
 
-def test_telephone_audio_is_refused_not_misjudged(wav, sober):
-    with pytest.raises(AudioError, match=r"trip\.wav.*8000 Hz"):
-        load_recording(wav(sober[::2], rate_hz=8000))
+@pytest.mark.parametrize(
+    ("name", "subtype"),
+    [
+        *(
+            (f"Fahrt nach Köln, {kind}.wav", kind)
+            for kind in ("PCM_U8", "PCM_24", "PCM_32", "DOUBLE")
+        ),
+        ("TRIP.FLAC", "PCM_24"),
+        ("trip.ogg", "VORBIS"),
+        ("trip.mp3", "MPEG_LAYER_III"),
+    ],
+)
+def test_any_encoding_gives_the_clean_result(model, profile, impaired, tmp_path, name, subtype):
+    with soundfile.SoundFile(tmp_path / name, "w", 16000, 1, subtype) as file:
+        for block in np.array_split(impaired, 50):
+            file.write(block)
+    _, clean = trip(model, [profile], impaired)
+    _, changed = trip(model, [profile], *read_recording(tmp_path / name))
+    assert changed.state == clean.state == State.ALARM
+    assert changed.evidence == pytest.approx(clean.evidence, abs=0.6)
+
+
+@pytest.mark.parametrize("stored_hz", [8000, 16000, 48000])
+def test_telephone_audio_is_unknown_against_a_wideband_profile(
+    model, profile, impaired, wav, stored_hz
+):
+    narrow = soxr.resample(soxr.resample(impaired, 16000, 8000), 8000, stored_hz)
+    _, summary = trip(model, [profile], *read_recording(wav(narrow, rate_hz=stored_hz)))
+    assert (summary.state, summary.windows) == (State.UNKNOWN, 0)
+    assert "narrowband" in summary.reasons[-1]
+
+
+def test_a_narrowband_profile_fits_narrowband_trips_alone(model, store, parked, sober, wav):
+    def narrow(samples):
+        return read_recording(wav(soxr.resample(samples, 16000, 8000), rate_hz=8000))
+
+    (enrollment := Enrollment(model)).hear(narrow(parked))
+    store.save("ana", enrollment.finish(), model, "replace")
+    profiles = [store.load("ana", model)]
+    assert trip(model, profiles, *narrow(sober))[1].state == State.BASELINE
+    assert "narrowband" in trip(model, profiles, sober)[1].reasons[-1]
+
+
+@pytest.mark.parametrize(("samples", "cause"), [(8000, "8000 Hz"), (0, "no samples")])
+def test_the_lab_takes_no_narrow_or_empty_recording(wav, sober, samples, cause):
+    with pytest.raises(AudioError, match=rf"trip\.wav.*{cause}"):
+        load_recording(wav(sober[:samples], rate_hz=samples or 16000))
+
+
+@pytest.mark.parametrize(
+    ("name", "target"), [("-it's; a.m4a", "-it's; a.wav"), ("a.wav", "a.flac")]
+)
+def test_a_format_that_cannot_be_read_gets_its_command(tmp_path, monkeypatch, name, target):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(b"\0\0\0\x1cftypM4A " + bytes(999))
+    with pytest.raises(AudioError) as error:
+        list(read_recording(name))
+    command = shlex.split(str(error.value).partition("Convert it: ")[2])
+    assert command == ["ffmpeg", "-i", str(tmp_path / name), str(tmp_path / target)]
 
 
 def test_samples_that_are_not_numbers_are_refused(wav):

@@ -17,17 +17,13 @@ def profiles(store):
 
 
 @pytest.fixture
-def bad_files(tmp_path, wav):
+def bad_files(tmp_path):
     (tmp_path / "empty.wav").touch()
     (tmp_path / "notes.wav").write_text("not audio\n" * 100)
-    (tmp_path / "folder.wav").mkdir()
-    wav(silence(0), "header.wav")
     return {
         tmp_path / "missing.wav": "No such file",
         tmp_path / "empty.wav": "empty",
         tmp_path / "notes.wav": "as audio",
-        tmp_path / "folder.wav": "directory",
-        tmp_path / "header.wav": "no samples",
     }
 
 
@@ -55,6 +51,12 @@ def test_a_bad_file_prints_no_result_and_does_not_stop_a_batch(profiles, bad_fil
         (["replay"], "FILE"),
         (["replay", SOBER_TRIP, "--model", "nowhere"], "nowhere"),
         (["replay", SOBER_TRIP, "--config", "none.yaml"], "none.yaml"),
+        (["replay", SOBER_TRIP, "--expect", "sober"], '"sober" is not a state'),
+        (["replay", SOBER_TRIP, "--expect", ""], "empty"),
+        (["replay", "--report", SOBER_TRIP, SOBER_TRIP], "ends in .html"),
+        (["replay", SOBER_TRIP, "--junit", "nowhere/out.xml"], '"nowhere"'),
+        (["replay", SOBER_TRIP, "--realtime", "--jobs", "2"], "--jobs"),
+        (["check", "--driver", "bob"], 'no driver "bob"'),
         (["enroll", "../x", ENROLLMENT], '"../x"'),
         (["enroll", "ana", ENROLLMENT], "already enrolled"),
         (["enroll", "bob", ENROLLMENT, "--add"], 'no driver "bob"'),

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from edge_intox import Detector, replay
+from edge_intox import Detector
 from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
+from edge_intox.replay import batch as replaying
+from edge_intox.replay.cases import Case
 from tests.support import EDGE_INTOX, eventually, run
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -25,11 +27,11 @@ def test_jobs_change_nothing_but_the_speed(store, wav, sober, style):
 
 
 def test_workers_that_are_spawned_as_on_a_mac_give_the_same(model, profile, monkeypatch):
-    new_detector, files = partial(Detector, model, profile), [str(IMPAIRED_TRIP), str(SOBER_TRIP)]
-    monkeypatch.setattr(replay, "START", "spawn")
-    assert list(replay.replay_all(new_detector, files, 2)) == list(
-        replay.replay_all(new_detector, files, 1)
-    )
+    replayer = replaying.Replayer({None: partial(Detector, model, profile)})
+    cases = [Case(str(IMPAIRED_TRIP)), Case(str(SOBER_TRIP))]
+    monkeypatch.setattr(replaying, "START", "spawn")
+    alone = [each for each in replayer.run(cases, 1) if not isinstance(each, replaying.Position)]
+    assert list(replayer.run(cases, 2)) == alone
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 
-from tests.support import EDGE_INTOX, refusal, run, run_json
+from tests.support import EDGE_INTOX, Terminal, refusal, run, run_json
 
 
 @pytest.fixture
@@ -70,8 +70,56 @@ def test_devices_are_listed_and_found_by_name(microphone):
 def test_enroll_from_the_microphone_ends_when_the_talk_does(microphone, wav, speech, tmp_path):
     microphone.play(wav(speech.pcm[:11].ravel()))
     result = run("enroll", "ana", "--profiles", tmp_path, env=microphone.env)
-    assert "of 90 s of speech" in result.stderr
+    for part in (
+        "By talking now, you agree",
+        "of 90 s of speech",
+        "The road to",
+        "from home to work",
+    ):
+        assert part in result.stderr
     assert run_json("drivers", "show", "ana", "--profiles", tmp_path)[0]["speech_s"] >= 30
+
+
+def test_a_driver_who_does_not_agree_is_not_recorded(microphone, tmp_path):
+    folder, german = tmp_path / "profiles", microphone.env | {"LC_ALL": "", "LANG": "de_DE.UTF-8"}
+    with Terminal("enroll", "ana", "--profiles", folder, env=german) as terminal:
+        terminal.showing("einverstanden")
+        terminal.type("\n")
+        status, screen = terminal.ending()
+    assert (status, "nichts aufgenommen" in screen, folder.exists()) == (1, True, False)
+
+
+def test_a_driver_who_agrees_is_advised_at_once(microphone, wav, sober, tmp_path):
+    microphone.play(wav((sober * 30).clip(-1, 1)))
+    with Terminal(
+        "enroll", "ana", "--profiles", tmp_path, "--language", "en", env=microphone.env
+    ) as terminal:
+        terminal.showing("agree")
+        terminal.type("Yes\n")
+        assert "of 90 s of speech" in terminal.showing("is clipped")
+        terminal.type("\x03")
+        assert terminal.ending()[0] == 130
+    assert not list(tmp_path.glob("*.profile"))
+
+
+def test_listen_in_a_terminal_shows_the_panel_and_leaves_the_summary(microphone, store, wav, sober):
+    microphone.play(wav(sober))
+    with Terminal("listen", "--profiles", store.folder, env=microphone.env) as terminal:
+        terminal.showing(r"-\d\d dBFS  speech.*Speaker +ana.*suspect +alarm")
+        terminal.type("\x03")
+        status, screen = terminal.ending()
+    assert (status, "Result: " in screen, "│" in screen) == (0, True, False)
+
+
+def test_a_check_of_impaired_reading_fails_a_script(microphone, store, wav, impaired):
+    microphone.play(wav(impaired))
+    result = run(
+        "check", "--driver", "ana", "--profiles", store.folder, env=microphone.env, status=1
+    )
+    assert re.search(
+        r"Result: (suspect|alarm).*8 windows.*No result .* clearance", result.stdout, re.S
+    )
+    assert "Read aloud" in result.stderr
 
 
 def test_the_microphone_demo_leaves_no_profile(microphone, wav, speech, tmp_path):

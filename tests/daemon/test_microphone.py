@@ -69,7 +69,7 @@ def test_an_alarm_gets_past_dead_outputs_and_outlasts_a_kill_and_a_pause(
     broker.stop()
     hook.stuck.touch()
     daemon.start("--json", env=microphone.env)
-    microphone.play(talk(impaired))
+    playing = microphone.play(talk(impaired))
     eventually(lambda: daemon.status()["state"] == "alarm", within_s=90)
     hook.stuck.unlink()
     broker.start()
@@ -82,6 +82,8 @@ def test_an_alarm_gets_past_dead_outputs_and_outlasts_a_kill_and_a_pause(
     assert len(daemon.printed("window")) >= 6
     trip = daemon.status()["trip"]
 
+    assert "daemon is running" in daemon.run("replay", "-", "--realtime", status=2).stderr
+
     daemon.process.kill()
     daemon.process.wait()
     daemon.start("--json", env=microphone.env)
@@ -89,6 +91,8 @@ def test_an_alarm_gets_past_dead_outputs_and_outlasts_a_kill_and_a_pause(
     assert daemon.run("trip", "pause").stdout.startswith("alarm")
     eventually(lambda: daemon.status()["microphone"] is None)
     assert daemon.status()["trip"] == trip
+    playing.kill()
+    assert "Result: alarm" in daemon.run("check", status=1).stdout  # though nobody reads
     assert daemon.run("trip", "reset").stdout.startswith("unknown")
     assert daemon.status()["trip"] != trip
     eventually(lambda: daemon.status()["health"] == "ok")
@@ -108,6 +112,20 @@ def test_a_driver_enrolls_through_the_daemon_and_is_scored_at_once(daemon, micro
     assert "Enrolled ana with 91 s" in result.stdout
     assert daemon.status()["drivers"] == ["ana"]
     eventually(lambda: daemon.status()["state"] == "baseline")
+
+
+def test_a_check_goes_through_the_daemon_whose_trip_hears_it_too(
+    daemon, microphone, store, talk, sober
+):
+    daemon.configure(profiles=str(store.folder))
+    daemon.start("--json", env=microphone.env)
+    microphone.play(talk(sober))
+    deaf = {"PULSE_SERVER": "unix:/nonexistent"}
+    assert 'no driver "bob"' in daemon.run("check", "--driver", "bob", env=deaf, status=2).stderr
+    answer = json.loads(daemon.run("check", "--json", env=deaf).stdout)
+    assert (answer["state"], answer["driver"], answer["windows"]) == ("baseline", "ana", 8)
+    assert daemon.status()["windows"] >= 7
+    assert "paused" not in [health["status"] for health in daemon.printed("health")]
 
 
 def test_audio_that_a_stalled_loop_loses_is_counted(microphone, monkeypatch):

@@ -1,4 +1,5 @@
 import dataclasses
+import hashlib
 import json
 import os
 import resource
@@ -7,8 +8,10 @@ import stat
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
+import soxr
 from msgspec.structs import replace
 
 from edge_intox import Enrollment, ProfileStore
@@ -47,6 +50,21 @@ def test_a_profile_of_each_format_opens(tmp_path, model, sober, impaired, versio
     assert profile.windows == 10
     assert trip(model, [profile], sober)[1].state == State.BASELINE
     assert trip(model, [profile], impaired)[1].evidence > 0
+
+
+def test_a_narrowband_profile_that_was_stored_without_its_bandwidth_gets_it(store, model, speech):
+    narrow = soxr.resample(soxr.resample(speech.pcm.T, 16000, 8000), 8000, 16000).T.copy()
+    store.save("ana", dataclasses.replace(speech, pcm=narrow), model, "replace")
+    with zipfile.ZipFile(store.path("ana")) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    contents, files = json.loads(members["profile.json"]), model.manifest.sha256
+    del contents["statistics"]["narrowness"]
+    released = [files["network.onnx"], files["head.npz"], model.manifest.filterbank]
+    contents["statistics"]["model"] = hashlib.sha256(msgspec.json.encode(released)).hexdigest()
+    with zipfile.ZipFile(store.path("ana"), "w") as archive:
+        for name, data in (members | {"profile.json": json.dumps(contents)}).items():
+            archive.writestr(name, data)
+    assert store.load("ana", model).narrowness > 0.9
 
 
 def test_a_profile_is_rebuilt_for_another_model(store, model, profile):

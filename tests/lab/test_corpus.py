@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_intox.errors import CorpusError
+from edge_intox.errors import CorpusError, ManifestError
 from edge_intox.lab.corpus.read import read_corpus
 from tests.lab.mock_corpora import write_alc_recording, write_challenge_splits
 
@@ -26,6 +26,13 @@ def test_a_manifest_as_a_spreadsheet_saves_it(manifest, tmp_path):
     assert session.occasion.intoxicated is False
 
 
+def test_a_manifest_as_a_german_spreadsheet_saves_it(manifest):
+    sessions = manifest(
+        "Studie 2;;;\nPath;Speaker;Session;BAC (permille)\na.wav;x;1;0,4\nb.wav;x;2;0,85"
+    )
+    assert [each.occasion.intoxicated for each in sessions] == [False, True]
+
+
 def test_intoxicated_means_above_the_limit_and_only_abstinence_enrolls(manifest):
     sessions = manifest(
         "path,speaker,session,bac_permille\na.wav,x,1,0\nb.wav,x,2,0.5\nc.wav,x,3,0.51"
@@ -47,12 +54,14 @@ def test_intoxicated_means_above_the_limit_and_only_abstinence_enrolls(manifest)
         ("path,speaker,session,bac_permille\na.wav,x,1,0,9", "line 2: more cells"),
         ("path,speaker,session,bac_permille\na.wav,x,1,80", 'bac_permille is "80"'),
         ("path,speaker,session,label,bac_permille\na.wav,x,1,sober,0.9", "contradicts"),
+        ("path,speaker,session,BAC\na.wav,x,1,0.9", 'column "bac" looks like a label'),
+        ("path,speaker,session\na.wav,Ana,1\nb.wav,ana,2", 'line 3: speaker "ana" is "Ana"'),
         ("path,speaker,session,split\na.wav,x,1,val", 'split is "val"'),
         ("path,speaker,session,split\na.wav,x,1,train\nb.wav,x,2,test", '"x" is in both'),
     ],
 )
 def test_a_fault_in_a_manifest_is_named(manifest, text, named):
-    with pytest.raises(CorpusError, match=named):
+    with pytest.raises((CorpusError, ManifestError), match=named):
         manifest(text)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_intox.drivers.profile import Profile
+from edge_intox.events import State
 from edge_intox.lab.evaluation import conditions as c
 from edge_intox.lab.evaluation.figures import Figure, Row
-from edge_intox.lab.evaluation.outcomes import Outcome, outcome, outcomes
+from edge_intox.lab.evaluation.outcomes import Outcome, checked, outcome, outcomes
 from edge_intox.lab.listening import (
     ENROLLMENT,
     MOODS,
@@ -51,6 +52,7 @@ class Checks:
         yield from self._false_alarms()
         yield from self._sober_variations()
         yield from self._detection()
+        yield from self._before_the_trip()
         yield from self._controls()
         yield from self._other_voices()
         yield from self._scored_time()
@@ -103,6 +105,27 @@ class Checks:
         group = self._with_every_other_session(c.prosody_only(2))
         others = self._with_every_other_session(NATURAL)
         yield from Row(section, name, group, simulated=True).detection(others)
+
+    def _before_the_trip(self) -> Iterator[Figure]:
+        def answers(group: Sequence[Pair]) -> list[Outcome]:
+            return [checked(self._model, pair) for pair in group]
+
+        recorded = [pair for pair in self.pairs(NATURAL) if pair.trip.occasion.intoxicated]
+        groups = [
+            ("sober, parked", self.pairs(ENROLLMENT), False),
+            ("sober, in road noise", self._sober_pairs, False),
+            ("labelled recordings, in road noise", recorded, False),
+        ]
+        for dose in c.PROSODY_DOSES:
+            groups.append((f"prosody only, dose {dose}, parked", self.pairs(c.parked(dose)), True))
+            name = f"own simulator, dose {dose}, in road noise"
+            groups.append((name, self.pairs(c.vocoded(dose)), True))
+        for name, group, simulated in groups:
+            row = Row("The check", name, answers(group), simulated=simulated)
+            yield from row.alarms()
+            yield from row.share(
+                "suspect or alarm", lambda t: t.summary.state in (State.SUSPECT, State.ALARM)
+            )
 
     def _controls(self) -> Iterator[Figure]:
         mirrored = [t for t in self.trips(NATURAL, c.MIRROR) if not t.trip.occasion.intoxicated]

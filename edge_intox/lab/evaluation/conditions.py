@@ -55,6 +55,10 @@ def prosody_only(dose: float) -> str:
     return f"overlap-add, dose {dose}"
 
 
+def parked(dose: float) -> str:
+    return f"{prosody_only(dose)}, parked"
+
+
 @dataclass(frozen=True)
 class Cast:
     """A speaker's sessions, and the people who ride with them. With none, they only enroll."""
@@ -178,6 +182,8 @@ class _Take:
             other_impaired = OverlapAddVoice(other).render(effects.alcohol(2, rng), rng)
             yield self.trip(PASSENGER_IMPAIRED, _turns(self.speech, other_impaired), self._snr_db)
             yield self.trip(DRIVER_IMPAIRED, _turns(impaired(2), other), self._snr_db)
+        for dose in PROSODY_DOSES:
+            yield self.trip(parked(dose), impaired(dose), PARKED_SNR_DB)
 
     def hour(self) -> Hearing:
         """The session again and again, each time on another road."""

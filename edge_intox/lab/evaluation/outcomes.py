@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from edge_intox.check import Check
 from edge_intox.detector import Detector
 from edge_intox.drivers.profile import Profile
 from edge_intox.events import Scored, State, StateChanged, Summary
@@ -40,6 +41,18 @@ def outcome(model: Model, profiles: Sequence[Profile], trip: Hearing) -> Outcome
             if event.state is State.ALARM and alarm_after_s is None:
                 alarm_after_s = len(scores) * WINDOW_S
     return Outcome(trip, detector.summary(), assessed, scores, alarm_after_s)
+
+
+def checked(model: Model, pair: Pair) -> Outcome:
+    """The start of the trip, as `edge-intox check` would have heard it."""
+    check = Check(detector := Detector(model, pair.profile))
+    for heard in pair.trip.heard:
+        check.note(detector.judge([heard]))
+        if check.is_over(heard.t):
+            break
+    answer = check.answer()
+    alarm_after_s = check.speech_s if answer.state is State.ALARM else None
+    return Outcome(pair.trip, answer, answer.state is not State.UNKNOWN, [], alarm_after_s)
 
 
 def outcomes(model: Model, pairs: Iterable[Pair]) -> list[Outcome]:

@@ -1,0 +1,60 @@
+"""The check before a trip: half a minute of reading, since a lone driver says little."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from edge_intox.audio import Gap, Samples
+from edge_intox.decision.alarm import MIN_ALARM_WINDOWS
+from edge_intox.decision.reasons import TOO_LITTLE
+from edge_intox.detector import Detector
+from edge_intox.drivers.coach import PATIENCE_S, Coach
+from edge_intox.events import Event, Progress, Scored, Skipped, State, Summary
+from edge_intox.speech.windows import WINDOW_S
+
+CHECK_SPEECH_S = 8 * WINDOW_S
+LIMIT_S = 90
+
+
+class Check:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._windows: Counter[str] = Counter()
+        self._scored_t = 0.0
+        self._answer: Summary | None = None
+
+    @property
+    def speech_s(self) -> float:
+        return max(self._windows.values(), default=0) * WINDOW_S
+
+    def listen(self, source: Iterable[Samples | Gap]) -> Iterator[Progress]:
+        coach = Coach()
+        for block in source:
+            self.note(events := self._detector.hear(block))
+            for event in events:
+                if isinstance(event, Scored):
+                    coach.used(event.snr_db)
+                elif isinstance(event, Skipped):
+                    coach.skipped(event.reason)
+            yield coach.progress(block, self.speech_s)
+            if self.is_over(self._detector.summary().seconds):
+                return
+
+    def note(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Scored):
+                self._windows[event.driver] += 1
+                self._scored_t, self._answer = event.t, self._detector.summary()
+
+    def is_over(self, t: float) -> bool:
+        return self.speech_s >= CHECK_SPEECH_S or t >= min(self._scored_t + PATIENCE_S, LIMIT_S)
+
+    def answer(self) -> Summary:
+        """Whoever stops before an alarm is even possible gets `unknown`, and never `baseline`."""
+        now = self._detector.summary()
+        if self._answer and self.speech_s >= MIN_ALARM_WINDOWS * WINDOW_S:
+            return replace(self._answer, seconds=now.seconds, skipped=now.skipped)
+        if now.state is State.UNKNOWN:
+            return now
+        return replace(now, state=State.UNKNOWN, reasons=(TOO_LITTLE,))

@@ -1,0 +1,96 @@
+"""Reads a CSV manifest as people and spreadsheets save it, and says what is wrong with it."""
+
+import csv
+import itertools
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, TypeVar
+
+from edge_intox.errors import ManifestError
+
+Entry = TypeVar("Entry")
+Row = dict[str, str]
+
+DELIMITERS = ",;\t|"
+MAX_TITLE_LINES = 20
+# All of LibriSpeech, with its transcripts, has 290,000 lines and 75 MB.
+MAX_BYTES, MAX_LINES, MAX_LINE_LENGTH = 256 << 20, 1_000_000, 65_536
+
+
+def read_rows(
+    path: Path, required: Sequence[str], parse: Callable[[Row], Entry]
+) -> Iterator[Entry]:
+    """`parse` gets cells by their column's name in lower case, and may raise ValueError."""
+    line = 0
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is over {MAX_BYTES >> 20} MiB. Is it the one?")
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = _lines(file)
+            above, delimiter, names = _header(lines, required)
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+            line = above + 1
+            for cells in reader:
+                if any(cells := [cell.strip() for cell in cells]) and _names(cells) != names:
+                    yield parse(_row(names, cells))
+                line = above + reader.line_num + 1
+    except OSError as error:
+        raise ManifestError(f'cannot read "{path}": {error.strerror}. Check the path.') from error
+    except UnicodeDecodeError as error:
+        raise ManifestError(f'"{path}" is not text in UTF-8. Save it as "CSV UTF-8".') from error
+    except csv.Error as error:
+        raise ManifestError(f'"{path}", line {line}: {error}. Check its quotes.') from error
+    except ValueError as error:
+        raise ManifestError(f'"{path}"{f", line {line}" * bool(line)}: {error}') from error
+
+
+def path_beside(manifest: Path, cell: str) -> Path:
+    """A path is relative to its manifest, and may be spelt as Windows or a Mac spells it."""
+    if not cell or "\0" in cell:
+        raise ValueError(f"path {'holds a NUL' if cell else 'is empty'}. Give a file's name.")
+    slashed = cell.replace("\\", "/")
+    spellings = [cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    paths = [manifest.parent / spelling for spelling in spellings]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def _lines(file: IO[str]) -> Iterator[str]:
+    for number in itertools.count(1):
+        if not (line := file.readline(MAX_LINE_LENGTH + 1)):
+            return
+        if len(line) > MAX_LINE_LENGTH or number > MAX_LINES:
+            raise ValueError(
+                f"a manifest has up to {MAX_LINES} lines of {MAX_LINE_LENGTH} characters. "
+                "Is it the one?"
+            )
+        yield line
+
+
+def _header(lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Find the line that names the columns. Return its number, its delimiter and the names."""
+    missing = list(required)
+    for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES + 1), start=1):
+        for delimiter in sorted(DELIMITERS, key=lambda each: -line.count(each)):
+            names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+            missing = min(missing, [name for name in required if name not in names], key=len)
+            if not missing:
+                if twice := [name for name in names if name and names.count(name) > 1]:
+                    raise ValueError(f'two columns are named "{twice[0]}". Remove one.')
+                return number, delimiter, names
+    raise ValueError(
+        f'there is no column "{missing[0]}". Name the columns above the rows: {",".join(required)}.'
+    )
+
+
+def _names(cells: list[str]) -> list[str]:
+    return ["_".join(re.findall(r"\w+", cell.lower())) for cell in cells]
+
+
+def _row(names: list[str], cells: list[str]) -> Row:
+    last_named = max(index for index, name in enumerate(names) if name)
+    if any(cells[last_named + 1 :]):
+        raise ValueError("more cells than columns. Put quotes around text that holds a comma.")
+    return dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))

@@ -1,0 +1,1 @@
+"""Recordings through the detector, each as one trip."""

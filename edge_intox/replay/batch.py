@@ -1,0 +1,76 @@
+"""Runs the cases, in one process or in several."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from edge_intox.audio import Samples
+from edge_intox.audio.blocks import paced
+from edge_intox.audio.recording import read_recording
+from edge_intox.detector import Detector
+from edge_intox.errors import AudioError
+from edge_intox.events import Event, Summary
+from edge_intox.replay.cases import Case
+from edge_intox.replay.trace import Trace, Tracer
+
+# A fork starts at once, and shares the model's memory. A Mac's libraries do not survive one.
+START = "fork" if sys.platform == "linux" else "spawn"
+
+Verdict = Literal["met", "not met", "error", "no expectation"]
+
+
+class Position(NamedTuple):
+    """How far into a recording the replay has come."""
+
+    t: float
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    summary: Summary | None  # None if the recording could not be read
+    fault: str | None  # why not, or how it fell short of what was expected
+    trace: Trace | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.fault:
+            return "not met" if self.summary else "error"
+        return "met" if self.case.expected else "no expectation"
+
+
+@dataclass(frozen=True)
+class Replayer:
+    new_detector: Mapping[str | None, Callable[[], Detector]]  # by driver
+    traces: bool = False
+    realtime: bool = False
+
+    def run(self, cases: Sequence[Case], jobs: int) -> Iterator[Event | Position | Result]:
+        """Each case's events end in its result. `jobs` changes only the speed."""
+        if min(jobs, len(cases)) == 1:
+            for case in cases:
+                yield from self._replay(case)
+            return
+        from edge_intox.workers import in_parallel  # multiprocessing is slow to import
+
+        for items in in_parallel(self._whole_replay, cases, jobs, START):
+            yield from items
+
+    def _replay(self, case: Case) -> Iterator[Event | Position | Result]:
+        detector = self.new_detector[case.driver]()
+        tracer = Tracer(detector) if self.traces else None
+        source: Iterable[Samples] = read_recording(case.file)
+        try:
+            for block in paced(source) if self.realtime else source:
+                yield from (tracer or detector).feed(block)
+                yield Position(detector.last_tick.t)
+        except AudioError as error:
+            yield Result(case, None, str(error))
+            return
+        yield from (tracer or detector).finish()
+        yield (summary := detector.summary(case.name))
+        yield Result(case, summary, case.shortfall(summary), tracer.trace() if tracer else None)
+
+    def _whole_replay(self, case: Case) -> list[Event | Result]:
+        return [each for each in self._replay(case) if not isinstance(each, Position)]

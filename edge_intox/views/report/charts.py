@@ -1,0 +1,153 @@
+"""From a trip's trace to the places and the words of its charts."""
+
+import base64
+import io
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from edge_intox.decision.evidence import Cue
+from edge_intox.events import Scored, Skip, Skipped, StateChanged
+from edge_intox.replay.trace import SPECTROGRAM, Trace
+from edge_intox.speech.filterbank import mel
+
+# 95% of sober trips stay within this many deviations.
+SOBER_DEVIATIONS = 1.96
+MAX_CUE_POINTS = 200
+TIME_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
+SHADES = np.array([(14, 18, 38), (56, 58, 130), (60, 150, 170), (250, 244, 200)])
+
+
+def _percent(change: float) -> str:
+    return f"{math.expm1(min(change, 5)):+.0%}"
+
+
+# What the report calls each cue, and how it writes a change in it.
+CUES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "pitch": ("Pitch", "{:+.1f} semitones".format),
+    "pitch_range": ("Pitch range", _percent),
+    "slowness": ("Time taken to speak", _percent),
+    "pauses": ("Time in pauses", lambda change: f"{100 * change:+.1f} points"),
+    "network": ("The network's score", "{:+.1f}".format),
+    "effort": ("Vocal effort", "{:+.1f} dB".format),
+}
+
+
+class Axis(NamedTuple):
+    """Places values from `low` to `high` between `start` and `end`, and others at the edge."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+
+    def __call__(self, value: float) -> float:
+        share = min(max((value - self.low) / (self.high - self.low or 1), 0), 1)
+        return round(self.start + share * (self.end - self.start), 1)
+
+    def length(self, first: float, last: float) -> float:
+        return round(abs(self(last) - self(first)), 1)
+
+    def ticks(self, steps: Iterable[float]) -> list[float]:
+        """At the first of `steps` that gives ten at most."""
+        step = next(step for step in steps if (self.high - self.low) / step < 10)
+        return [n * step for n in range(math.ceil(self.low / step), int(self.high // step) + 1)]
+
+
+class CueChart(NamedTuple):
+    title: str
+    change: str  # at the end of the trip
+    sober_range: str
+    is_outside: bool
+    line: str
+    band: str
+
+
+def time_ticks(x: Axis) -> list[float]:
+    return x.ticks(itertools.chain(TIME_STEPS_S, itertools.count(3600, 3600)))
+
+
+def evidence_axis(trace: Trace, bottom: float, top: float) -> Axis:
+    values = [value for window, _ in trace.scored for value in (window.score, window.evidence)]
+    low, high = min([*values, trace.thresholds.clear - 1]), max([*values, trace.thresholds.alarm])
+    return Axis(low - 0.5, high + 0.5, bottom, top)
+
+
+def evidence_ticks(y: Axis) -> list[float]:
+    return y.ticks(step * 10**power for power in itertools.count() for step in (1, 2, 5))
+
+
+def evidence_lines(trace: Trace, x: Axis, y: Axis) -> dict[str, str]:
+    """Evidence is kept for each voice apart."""
+    drivers = dict.fromkeys(window.driver for window, _ in trace.scored)
+    return {
+        driver: _points((x(w.t), y(w.evidence)) for w, _ in trace.scored if w.driver == driver)
+        for driver in drivers
+    }
+
+
+def state_spans(trace: Trace, seconds: float) -> Iterator[tuple[StateChanged, float]]:
+    """Each state, and when it ended."""
+    return zip(trace.states, [*(state.t for state in trace.states[1:]), seconds], strict=True)
+
+
+def skipped_runs(trace: Trace) -> Iterator[tuple[Skip, list[float]]]:
+    """Windows that were skipped one after another for one reason, by when each was complete."""
+    windows: list[Scored | Skipped] = [*trace.skipped, *(each for each, _ in trace.scored)]
+    windows.sort(key=lambda each: each.t)
+    for reason, run in itertools.groupby(
+        windows, lambda each: None if isinstance(each, Scored) else each.reason
+    ):
+        if reason:
+            yield reason, [each.t for each in run]
+
+
+def frequency_ticks(bottom: float, top: float) -> list[tuple[str, float]]:
+    y = Axis(float(mel(SPECTROGRAM.low_hz)), float(mel(SPECTROGRAM.high_hz)), bottom, top)
+    return [(f"{khz:g} kHz", y(float(mel(khz * 1000)))) for khz in (0.5, 1, 2, 4)]
+
+
+def spectrogram(trace: Trace) -> str:
+    """As a data address."""
+    levels = np.linspace(0, 255, len(SHADES))
+    palette = np.column_stack([np.interp(range(256), levels, each) for each in SHADES.T])
+    file = io.BytesIO()
+    Image.fromarray(palette.astype(np.uint8)[trace.spectrogram.T[::-1]]).save(
+        file, "JPEG", quality=85
+    )
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def cue_charts(trace: Trace, driver: str, x: Axis, height: float) -> Iterator[CueChart]:
+    windows = [(window.t, cues) for window, cues in trace.scored if window.driver == driver]
+    windows = windows[:: -math.ceil(len(windows) / MAX_CUE_POINTS)][::-1]
+    for name, (title, written) in CUES.items():
+        course = [(x(t), cues[name]) for t, cues in windows]
+        last = course[-1][1]
+        reach = 1.15 * max(max(abs(cue.change), _sober(cue)) for _, cue in course)
+        y = Axis(-reach, reach, height, 0)
+        yield CueChart(
+            title,
+            written(last.change),
+            f"{written(-_sober(last)).split()[0]} to {written(_sober(last))}",
+            abs(last.change) > _sober(last),
+            _points((at, y(cue.change)) for at, cue in course),
+            _band(course, y),
+        )
+
+
+def _sober(cue: Cue) -> float:
+    return SOBER_DEVIATIONS * cue.sober_deviation
+
+
+def _band(course: Sequence[tuple[float, Cue]], y: Axis) -> str:
+    above = [(at, y(_sober(cue))) for at, cue in course]
+    return _points([*above, *((at, y(-_sober(cue))) for at, cue in reversed(course))])
+
+
+def _points(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{x:g},{y:g}" for x, y in points)

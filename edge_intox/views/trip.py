@@ -1,0 +1,53 @@
+"""A trip as it happens: a live panel in a terminal, and plain lines anywhere else."""
+
+import sys
+from collections.abc import Iterable, Iterator
+
+from edge_intox.audio import Gap, Samples
+from edge_intox.audio.level import SILENCE_DBFS, level_dbfs
+from edge_intox.detector import Detector
+from edge_intox.errors import MicrophoneError
+from edge_intox.events import Scored, Skipped, Summary
+from edge_intox.views.events import in_words, printer
+from edge_intox.views.text import is_terminal
+
+
+def is_live(as_json: bool = False) -> bool:
+    return is_terminal(sys.stdout) and not as_json
+
+
+def show_trip(
+    title: str, detector: Detector, source: Iterable[Samples | Gap], as_json: bool = False
+) -> Summary:
+    """It ends with the summary, also when Ctrl-C or the microphone cuts it short."""
+    show = printer(as_json, every_window=True)
+    try:
+        if is_live(as_json):
+            _in_a_panel(title, detector, source)
+        else:
+            for event in detector.run(source):
+                show(event)
+    except (KeyboardInterrupt, MicrophoneError):
+        show(detector.summary())
+        raise
+    show(summary := detector.summary())
+    return summary
+
+
+def _in_a_panel(title: str, detector: Detector, source: Iterable[Samples | Gap]) -> None:
+    from edge_intox.views.live import Screen, trip_panel
+
+    window: Scored | Skipped | None = None
+
+    def drawn() -> Iterator[Samples | Gap]:
+        for block in source:
+            yield block
+            level = SILENCE_DBFS if isinstance(block, Gap) else level_dbfs(block)
+            screen.draw(trip_panel(title, detector, level, window))
+
+    with Screen(sys.stdout) as screen:
+        for event in detector.run(drawn()):
+            if isinstance(event, Scored | Skipped):
+                window = event
+            else:
+                screen.say(in_words(event))
