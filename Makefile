@@ -9,7 +9,7 @@ BIN = .venv/bin
 PIP = $(BIN)/pip install --quiet --disable-pip-version-check
 CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
-.PHONY: demo test lint lab papers model figures bench bench-interfaces demo-audio clean
+.PHONY: demo test lint lab papers model figures bench bench-interfaces demo-audio picture clean
 
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
@@ -46,6 +46,9 @@ bench-interfaces: .venv/.with-base
 demo-audio: lab
 	$(PIP) piper-tts huggingface_hub
 	$(BIN)/python -m tools.make_demo_audio
+
+picture: .venv/.with-base
+	$(BIN)/python -m tools.make_picture
 
 clean:
 	rm -rf .venv build dist

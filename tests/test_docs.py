@@ -1,10 +1,16 @@
+import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import click
 import pytest
 
+from edge_intox.cli import program
 from edge_intox.config import (
     ChimeConfig,
     CommandConfig,
@@ -14,8 +20,8 @@ from edge_intox.config import (
     OutputsConfig,
     load_config,
 )
-from edge_intox.demo.tour import ENROLLMENT, SOBER_TRIP
-from tests.support import ROOT
+from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP, SOBER_TRIP
+from tests.support import EDGE_INTOX, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -52,5 +58,63 @@ def test_the_documented_outputs_show_their_defaults(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(
+        r'(?:\]\(|src=")(?!https?:)([^)#"]*)#?([^)"]*)', page.read_text()
+    ):
+        file = page.parent / (target or page.name)
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_replay_examples_run(tmp_path, wav, sober, hook):
+    (tmp_path / "trips").mkdir()
+    files = {
+        "parked": ENROLLMENT,
+        "trip": SOBER_TRIP,
+        "trips/a": SOBER_TRIP,
+        "simulated": IMPAIRED_TRIP,
+    }
+    for name, source in files.items():
+        shutil.copy(source, tmp_path / f"{name}.wav")
+    wav(sober[:16000], "short.wav")
+    (tmp_path / "cases.csv").write_text(*blocks("docs/replay.md", "csv"))
+    (tmp_path / "bench.yaml").write_text(json.dumps({"outputs": {"command": hook.settings}}))
+    path = f"{Path(EDGE_INTOX).parent}:{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "XDG_DATA_HOME": str(tmp_path)}
+    subprocess.run(
+        ["sh", "-ec", "".join(blocks("docs/replay.md", "sh"))], cwd=tmp_path, env=env, check=True
+    )
+    assert (tmp_path / "trips.html").exists()
+    assert 'tests="2" failures="0"' in (tmp_path / "results.xml").read_text()
+    assert hook.heard("state")
+
+
+def documented_commands():
+    for page in PAGES:
+        lines = "".join(blocks(page, "sh")).splitlines() + re.findall(
+            r"`([^`\n]+)`", page.read_text()
+        )
+        for line in lines:
+            if line.startswith("edge-intox "):
+                yield shlex.split(line, comments=True)[1:]
+
+
+@pytest.mark.parametrize("words", list(documented_commands()), ids=" ".join)
+def test_a_documented_command_and_its_options_exist(words):
+    command, context = program, click.Context(program)
+    while isinstance(command, click.Group):
+        command, words = command.get_command(context, words[0]), words[1:]
+    assert command.make_parser(click.Context(command)).parse_args(words)[1] == []
+
+
+def test_every_option_is_documented():
+    def options(command):
+        context = click.Context(command)
+        for name in command.list_commands(context) if isinstance(command, click.Group) else []:
+            yield from options(command.get_command(context, name))
+        yield from (name for each in command.params for name in each.opts if name.startswith("--"))
+
+    documented = re.findall(r"--[a-z-]+", "".join(page.read_text() for page in PAGES))
+    assert set(options(program)) - set(documented) == {"--version"}

@@ -130,7 +130,7 @@ def write_alc(root, people, *, shuffled):
     return root
 
 
-def write_alc_of_utterances(root, people, *, train, dev, utterances=6, seconds=3):
+def write_alc_of_utterances(root, people, *, train, dev, utterances=6, seconds=6):
     """Short aligned recordings, as the papers have. The phones are made up, but not their tempo.
 
     MFCCs hardly hear pitch, so here the planted effect lowers the formants too.

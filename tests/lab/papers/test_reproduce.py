@@ -66,9 +66,10 @@ def test_the_detector_is_not_fitted_to_the_corpus(rows):
 
 @pytest.mark.usefixtures("rows")
 def test_shuffled_labels_leave_them_at_chance(alc, work, model):
-    rng = np.random.default_rng(0)
-    sessions = relabelled(alc, lambda _: bool(rng.random() < 0.5))
-    found = list(reproduce(sessions, Plan(FITTED, Schedule(1, 1), model, 0), Shelf(work)))
+    """All the rows of one shuffle share its luck on 48 utterances, so there are several."""
+    rng, plan = np.random.default_rng(0), Plan(FITTED, Schedule(1, 1), model, 0)
+    shuffles = [relabelled(alc, lambda _: bool(rng.random() < 0.5)) for _ in range(5)]
+    found = [row for sessions in shuffles for row in reproduce(sessions, plan, Shelf(work))]
     assert np.mean([row.uar for row in found if row.split == "test"]) == pytest.approx(0.5, abs=0.1)
     # The dev split also chooses each SVM's settings, from few utterances.
     tuned = [row.uar for row in found if row.split == "dev" and row.normalization != "oracle"]
