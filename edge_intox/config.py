@@ -106,7 +106,7 @@ def load_config(path: Path | None = None) -> Config:
     if not (path := path or next(filter(os.path.exists, usual), None)):
         return Config()
 
-    from edge_intox.yaml_file import read_settings  # PyYAML would add a twentieth to every start
+    from edge_intox.files.settings import read_settings  # PyYAML adds a twentieth to a start
 
     config = read_settings(path, Config)
     if path.absolute() != DEVICE_FILE:

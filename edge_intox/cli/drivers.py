@@ -79,7 +79,7 @@ def export(name: str, file: Path | None, **places: Any) -> None:
 
     The file holds the person's voice.
     """
-    from edge_intox.files import create_private
+    from edge_intox.files.private import create_private
 
     store, content = _store(places), io.BytesIO()
     store.export(name, content)

@@ -1,10 +1,14 @@
 import itertools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge_intox.cli import options
-from edge_intox.views.text import note, printable
+from edge_intox.drivers import Mode
+from edge_intox.views.text import printable
+
+if TYPE_CHECKING:
+    from edge_intox.cli.setup import Setup
 
 
 @click.command("enroll")
@@ -31,40 +35,54 @@ def command(
 
     It needs 30 s of speech, and 90 s is better. The profile keeps that speech.
     """
-    from edge_intox.audio.microphone import find_microphone
-    from edge_intox.audio.recording import read_recording
     from edge_intox.cli.setup import Setup
-    from edge_intox.daemon.remote_store import RemoteStore
-    from edge_intox.drivers.enrollment import AIM_SPEECH_S, MAX_SPEECH_S, Enrollment
-    from edge_intox.views.guide import enroll_by_microphone, guide_enrollment, has_consent
-    from edge_intox.views.scripts import SCRIPTS
 
     mode, setup = options.mode(add, replace), Setup(**places)
-    store, script = setup.store, SCRIPTS[language]
+    store = setup.store
     store.check(name, mode)
     if files:
-        enrollment = Enrollment(setup.model)
-        enrollment.hear(itertools.chain.from_iterable(map(read_recording, files)))
-        speech = enrollment.finish(f'"{files[0]}"' + " with the others" * (len(files) > 1))
-        store.save(name, speech, setup.model, mode)
-    else:
-        daemon = store if isinstance(store, RemoteStore) and not places["device"] else None
-        device = None if daemon else find_microphone(setup.config.audio.device)
-        if not has_consent(script, given=yes):
-            note(script.declined)
-            return 1
-        if daemon:
-            progress = daemon.enroll(name, mode)
-            guide_enrollment("the daemon's microphone", progress, script, AIM_SPEECH_S)
-        elif device:
-            speech = enroll_by_microphone(setup.model, device, script, AIM_SPEECH_S)
-            store.save(name, speech, setup.model, mode)
+        _from_recordings(setup, name, mode, files)
+    elif not _at_the_microphone(setup, name, mode, language, places["device"], agreed=yes):
+        return 1
 
     click.echo(f"Enrolled {name} with {store.sessions(name)[-1].speech_s:.0f} s of speech.")
-    if files and enrollment.is_full:
-        click.echo(f"Only the first {MAX_SPEECH_S} s of speech in a session are used.")
     click.echo(f"The profile keeps that speech, in {printable(str(store.path(name)))}.")
     click.echo("`edge-intox drivers delete` removes all of it.")
     if not add:
         click.echo("A session on another day, with --add, is the best cure for false alarms.")
     return 0
+
+
+def _from_recordings(setup: "Setup", name: str, mode: Mode, files: tuple[str, ...]) -> None:
+    from edge_intox.audio.recording import read_recording
+    from edge_intox.drivers.enrollment import MAX_SPEECH_S, Enrollment
+
+    enrollment = Enrollment(setup.model)
+    enrollment.hear(itertools.chain.from_iterable(map(read_recording, files)))
+    speech = enrollment.finish(f'"{files[0]}"' + " with the others" * (len(files) > 1))
+    setup.store.save(name, speech, setup.model, mode)
+    if enrollment.is_full:
+        click.echo(f"Only the first {MAX_SPEECH_S} s of speech in a session are used.")
+
+
+def _at_the_microphone(
+    setup: "Setup", name: str, mode: Mode, language: str, named: str | None, *, agreed: bool
+) -> bool:
+    """The daemon's, unless another is `named`. Return False if the driver declines."""
+    from edge_intox.audio.microphone import find_microphone
+    from edge_intox.daemon.remote_store import RemoteStore
+    from edge_intox.drivers.enrollment import AIM_SPEECH_S
+    from edge_intox.views.guide import enroll_by_microphone, guide_enrollment, has_consent
+    from edge_intox.views.scripts import SCRIPTS
+
+    store, script = setup.store, SCRIPTS[language]
+    if isinstance(store, RemoteStore) and not named:
+        if agreed := has_consent(script, given=agreed):
+            guide_enrollment(
+                "the daemon's microphone", store.enroll(name, mode), script, AIM_SPEECH_S
+            )
+        return agreed
+    model, device = setup.model, find_microphone(setup.config.audio.device)
+    if agreed := has_consent(script, given=agreed):
+        store.save(name, enroll_by_microphone(model, device, script, AIM_SPEECH_S), model, mode)
+    return agreed

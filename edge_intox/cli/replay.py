@@ -95,7 +95,7 @@ def command(
 
 def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":
     from edge_intox.daemon.client import Client
-    from edge_intox.replay.bench import on_the_bench
+    from edge_intox.replay.realtime import on_the_bench
 
     if Client(setup.config).is_running():
         raise DaemonError("the daemon is running, and holds the outputs. Stop it first.")

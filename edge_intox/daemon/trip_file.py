@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge_intox.files import replacing
+from edge_intox.files.private import replacing
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 

@@ -16,7 +16,7 @@ from edge_intox.drivers.archive import MAX_SESSIONS, Archive, StoredSession, wri
 from edge_intox.drivers.enrollment import SoberSpeech
 from edge_intox.drivers.profile import Profile
 from edge_intox.errors import EnrollmentError, ProfileError
-from edge_intox.files import draft_of, replacing
+from edge_intox.files.private import draft_of, replacing
 from edge_intox.model.analyzer import Observation
 from edge_intox.model.folder import Model
 

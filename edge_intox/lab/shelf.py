@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from edge_intox.files import replacing
+from edge_intox.files.private import replacing
 from edge_intox.lab.workers import run_all
 from edge_intox.workers import Job, Result
 

@@ -35,7 +35,9 @@ def has_consent(script: Script, *, given: bool) -> bool:
         note(_wrapped(script.consent_by_talking))
         return True
     print(script.consent, end=" ", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in script.yes
+    if not (agrees := sys.stdin.readline().strip().lower() in script.yes):
+        note(script.declined)
+    return agrees
 
 
 def enroll_by_microphone(

@@ -43,6 +43,16 @@ class Bench:
         for name, profiles in (("1 profile", self._one), ("50 profiles", self._fifty)):
             yield f"`replay`, {name}, 6 min", partial(self._among, profiles)
 
+    def report(self) -> Iterator[Case]:
+        def run(seconds: int, count: int, *options: object) -> Run:
+            return self._replay([*self._audio("talk", seconds, count=count), *options])
+
+        page = "--report", self._folder / "report.html"
+        test = "--expect", "unknown,baseline,suspect,alarm", "--junit", self._folder / "junit.xml"
+        yield "`replay --report`, 30 min", lambda n: run(1800 * n, 1, *page)
+        yield "`replay --report`, 100 files of 5 s", lambda n: run(5, 100 * n, *page)
+        yield "`replay --expect --junit`, 100 files of 5 s", lambda n: run(5, 100 * n, *test)
+
     def enroll(self) -> Iterator[Case]:
         command = "enroll", "new", "--replace", "--profiles", self._folder / "new"
         yield "`enroll`, 1 min", lambda n: self._run(*command, *self._audio("talk", 60 * n))
@@ -125,14 +135,14 @@ def _seconds(rows: list[dict[str, str]]) -> float:
     return sum(float(row["seconds"]) for row in rows)
 
 
-USUAL = ("feed", "replay", "enroll")
+USUAL = ("feed", "replay", "report", "enroll")
 ON_REQUEST = ("live", "simulate", "train", "evaluate")
 
 
 @click.command()
 @click.argument("groups", nargs=-1, type=click.Choice(USUAL + ON_REQUEST))
 def main(groups: tuple[str, ...]) -> None:
-    """Time the interfaces; by default, feed, replay and enroll.
+    """Time the interfaces; by default, feed, replay, report and enroll.
 
     `live` uses the default microphone. `simulate` needs the lab extra, and `train` and `evaluate`
     need the reference audio too.

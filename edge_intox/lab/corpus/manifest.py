@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from edge_intox.csv_file import Row, path_beside, read_rows
+from edge_intox.files.table import Row, path_beside, read_rows
 from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, SPLITS, Occasion, Recording
 
 REQUIRED = ("path", "speaker", "session")

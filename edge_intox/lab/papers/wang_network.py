@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from edge_intox.files import replacing
+from edge_intox.files.private import replacing
 from edge_intox.lab.papers.study import Labels, Matrix, Rows
 from edge_intox.lab.training.optimizer import Optimizer, rate_share
 from edge_intox.lab.training.resnet import HIDDEN, resnet

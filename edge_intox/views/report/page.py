@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from edge_intox.files import replacing
+from edge_intox.files.private import replacing
 from edge_intox.replay.batch import Result
 from edge_intox.views.report import charts
 from edge_intox.views.results import tally

@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
-from edge_intox.csv_file import MAX_BYTES, path_beside, read_rows
 from edge_intox.errors import ManifestError
+from edge_intox.files.table import MAX_BYTES, path_beside, read_rows
 
 
 @pytest.fixture
