@@ -12,7 +12,8 @@ from PIL import Image
 
 from edge_intox.decision.evidence import Cue
 from edge_intox.events import Scored, Skip, Skipped, StateChanged
-from edge_intox.replay.trace import SPECTROGRAM, Trace
+from edge_intox.replay.spectrogram import SETTINGS
+from edge_intox.replay.trace import Trace
 from edge_intox.speech.filterbank import mel
 
 # 95% of sober trips stay within this many deviations.
@@ -107,7 +108,7 @@ def skipped_runs(trace: Trace) -> Iterator[tuple[Skip, list[float]]]:
 
 
 def frequency_ticks(bottom: float, top: float) -> list[tuple[str, float]]:
-    y = Axis(float(mel(SPECTROGRAM.low_hz)), float(mel(SPECTROGRAM.high_hz)), bottom, top)
+    y = Axis(float(mel(SETTINGS.low_hz)), float(mel(SETTINGS.high_hz)), bottom, top)
     return [(f"{khz:g} kHz", y(float(mel(khz * 1000)))) for khz in (0.5, 1, 2, 4)]
 
 
