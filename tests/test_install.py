@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from edge_intox.demo.tour import SOBER_TRIP
 from tests.support import ROOT
 
 
@@ -35,6 +36,8 @@ def test_the_demo_runs_without_torch(sources, tmp_path, kind):
     assert install.returncode == 0, install.stderr
 
     assert "Result: alarm" in run(program, "demo").stdout
+    run(program, "replay", SOBER_TRIP, "--report", "trip.html")
+    assert "<svg" in (tmp_path / "trip.html").read_text("utf-8")
     assert "No module named 'torch'" in run(python, "-c", "import torch").stderr
     refusal = run(program, "simulate", "in.wav", "out.wav")
     assert (refusal.returncode, refusal.stderr.count("\n")) == (2, 1)
