@@ -31,7 +31,7 @@ def command(driver: str | None, language: str, as_json: bool, **places: Any) -> 
     to drive.
     """
     from edge_intox.cli.setup import Setup
-    from edge_intox.views.events import printer
+    from edge_intox.views.events import show_event
     from edge_intox.views.scripts import SCRIPTS
 
     setup, script = Setup(**places), SCRIPTS[language]
@@ -41,7 +41,7 @@ def command(driver: str | None, language: str, as_json: bool, **places: Any) -> 
         answer = _through_the_daemon(setup.daemon, driver, script)
     else:
         answer = _at_the_microphone(setup, driver, script)
-    printer(as_json, every_window=False)(answer)
+    show_event(answer, as_json)
     if not as_json:
         click.echo("No result of this check is clearance to drive.")
     return EXIT_STATUS[answer.state]

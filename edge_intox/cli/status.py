@@ -18,15 +18,14 @@ def command(follow: bool, as_json: bool, config: Path | None) -> None:
     from edge_intox.daemon.protocol import Follow
     from edge_intox.events import Event
     from edge_intox.views.daemon import show_status
-    from edge_intox.views.events import printer
+    from edge_intox.views.events import show_event
 
     daemon = Client(load_config(config))
     if not follow:
         show_status(daemon.status(), as_json)
         return
-    show = printer(as_json, every_window=True)
     with suppress(KeyboardInterrupt):
         for reply in daemon.replies(Follow(), timeout_s=None):
             if isinstance(reply, Event):
-                show(reply)
+                show_event(reply, as_json)
         raise DaemonError("the daemon has stopped. Follow it again once it is back.")

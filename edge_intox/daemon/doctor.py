@@ -64,8 +64,8 @@ def _finding(name: str, check: Callable[[], str]) -> Finding:
 def _level(name: str, samples: Samples) -> str:
     if not len(samples) or samples.var() < DEAD_POWER:
         raise MicrophoneError(f'"{name}" is silent. Unmute it in alsamixer (F4), or replace it.')
-    found = f'"{name}" is at {level_dbfs(samples):.0f} dBFS'
-    if level_dbfs(samples) < QUIET_DBFS:
+    found = f'"{name}" is at {(level := level_dbfs(samples)):.0f} dBFS'
+    if level < QUIET_DBFS:
         raise MicrophoneError(f"{found}, which is too quiet. Raise its gain in alsamixer (F4).")
     if clips(samples):
         raise MicrophoneError(f"{found}, and clips. Lower its gain in alsamixer (F4).")

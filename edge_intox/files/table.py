@@ -16,7 +16,7 @@ Row = dict[str, str]
 
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 20
-# All of LibriSpeech, with its transcripts, has 290,000 lines and 75 MB.
+# Several times what all of LibriSpeech would take, with its transcripts.
 MAX_BYTES, MAX_LINES, MAX_LINE_LENGTH = 256 << 20, 1_000_000, 65_536
 
 
@@ -34,7 +34,7 @@ def read_rows(
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             line = above + 1
             for cells in reader:
-                if any(cells := [cell.strip() for cell in cells]) and _names(cells) != names:
+                if any(cells := [cell.strip() for cell in cells]) and not _repeats(names, cells):
                     yield parse(_row(names, cells))
                 line = above + reader.line_num + 1
     except OSError as error:
@@ -53,8 +53,8 @@ def path_beside(manifest: Path, cell: str) -> Path:
         raise ValueError(f"path {'holds a NUL' if cell else 'is empty'}. Give a file's name.")
     slashed = cell.replace("\\", "/")
     spellings = [cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
-    paths = [manifest.parent / spelling for spelling in spellings]
-    return next(filter(os.path.exists, paths), paths[0])
+    paths = (manifest.parent / spelling for spelling in spellings)
+    return next(filter(os.path.exists, paths), manifest.parent / cell)
 
 
 def _lines(file: IO[str]) -> Iterator[str]:
@@ -87,6 +87,11 @@ def _header(lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, li
 
 def _names(cells: list[str]) -> list[str]:
     return ["_".join(re.findall(r"\w+", cell.lower())) for cell in cells]
+
+
+def _repeats(names: list[str], cells: list[str]) -> bool:
+    """Two files that were joined have a second header. The first cell rules out nearly all rows."""
+    return _names(cells[:1]) == names[:1] and _names(cells) == names
 
 
 def _row(names: list[str], cells: list[str]) -> Row:

@@ -11,7 +11,7 @@ from edge_intox.errors import AudioError
 from edge_intox.events import Event, Scored, Skipped
 from edge_intox.replay.batch import Position, Result
 from edge_intox.replay.cases import Case
-from edge_intox.views.events import printer
+from edge_intox.views.events import show_event
 from edge_intox.views.text import clock, is_terminal, note, print_error
 
 IN_A_TERMINAL_S, IN_A_LOG_S = 0.5, 30
@@ -25,7 +25,7 @@ def show_batch(
     tell: Callable[[Event], None] | None,
 ) -> list[Result]:
     """`tell` gets each event too. Somebody is then watching, so every window is shown."""
-    show, progress = printer(as_json, every_window=True), _Progress(cases)
+    progress = _Progress(cases)
     results: list[Result] = []
     try:
         for item in items:
@@ -39,7 +39,7 @@ def show_batch(
                 progress.show(len(results))
             elif as_json or tell or not isinstance(item, Scored | Skipped):
                 progress.erase()
-                show(item)
+                show_event(item, as_json)
                 if tell:
                     tell(item)
     finally:

@@ -1,7 +1,5 @@
 """Events on standard output: as lines to read, or as JSON."""
 
-from collections.abc import Callable
-
 import click
 
 from edge_intox.events import Event, Health, Scored, Skipped, State, StateChanged, Summary, to_json
@@ -19,14 +17,8 @@ BASES = {
 }
 
 
-def printer(as_json: bool, every_window: bool) -> Callable[[Event], None]:
-    def show(event: Event) -> None:
-        if as_json:
-            click.echo(to_json(event))
-        elif every_window or not isinstance(event, Scored | Skipped):
-            click.echo(in_words(event))
-
-    return show
+def show_event(event: Event, as_json: bool) -> None:
+    click.echo(to_json(event) if as_json else in_words(event))
 
 
 def in_words(event: Event) -> str:

@@ -8,7 +8,7 @@ from edge_intox.audio.level import SILENCE_DBFS, level_dbfs
 from edge_intox.detector import Detector
 from edge_intox.errors import MicrophoneError
 from edge_intox.events import Scored, Skipped, Summary
-from edge_intox.views.events import in_words, printer
+from edge_intox.views.events import in_words, show_event
 from edge_intox.views.text import is_terminal
 
 
@@ -20,17 +20,16 @@ def show_trip(
     title: str, detector: Detector, source: Iterable[Samples | Gap], as_json: bool = False
 ) -> Summary:
     """It ends with the summary, also when Ctrl-C or the microphone cuts it short."""
-    show = printer(as_json, every_window=True)
     try:
         if is_live(as_json):
             _in_a_panel(title, detector, source)
         else:
             for event in detector.run(source):
-                show(event)
+                show_event(event, as_json)
     except (KeyboardInterrupt, MicrophoneError):
-        show(detector.summary())
+        show_event(detector.summary(), as_json)
         raise
-    show(summary := detector.summary())
+    show_event(summary := detector.summary(), as_json)
     return summary
 
 

@@ -39,6 +39,7 @@ class Checks:
         self.trips = cache(lambda *condition: outcomes(model, self.pairs(*condition)))
         natural = list(zip(self.pairs(NATURAL), self.trips(NATURAL), strict=True))
         self._sober_pairs = [pair for pair, _ in natural if not pair.trip.occasion.intoxicated]
+        self._recorded_pairs = [pair for pair, _ in natural if pair.trip.occasion.intoxicated]
         self._same_day = [t for p, t in natural if p.same_day and not t.trip.occasion.intoxicated]
         self._other_day = [t for p, t in natural if not (p.same_day or t.trip.occasion.intoxicated)]
         self.sober = self._other_day + self._same_day
@@ -110,11 +111,10 @@ class Checks:
         def answers(group: Sequence[Pair]) -> list[Outcome]:
             return [checked(self._model, pair) for pair in group]
 
-        recorded = [pair for pair in self.pairs(NATURAL) if pair.trip.occasion.intoxicated]
         groups = [
             ("sober, parked", self.pairs(ENROLLMENT), False),
             ("sober, in road noise", self._sober_pairs, False),
-            ("labelled recordings, in road noise", recorded, False),
+            ("labelled recordings, in road noise", self._recorded_pairs, False),
         ]
         for dose in c.PROSODY_DOSES:
             groups.append((f"prosody only, dose {dose}, parked", self.pairs(c.parked(dose)), True))
@@ -214,9 +214,8 @@ class Checks:
         yield from row.share("same state", lambda t: t.summary.state == twins[t].summary.state)
 
     def _ablations(self) -> Iterator[Figure]:
-        recorded = [pair for pair in self.pairs(NATURAL) if pair.trip.occasion.intoxicated]
         impaired = {
-            "labelled recordings": recorded,
+            "labelled recordings": self._recorded_pairs,
             "own simulator, dose 1": self.pairs(c.vocoded(1)),
             "prosody only, dose 1": self.pairs(c.prosody_only(1)),
         }
@@ -228,7 +227,7 @@ class Checks:
         for variant, judge in variants.items():
             sober = judge(self._sober_pairs)
             for name, group in impaired.items():
-                simulated = group is not recorded
+                simulated = group is not self._recorded_pairs
                 row = Row("Ablations", f"{variant}: {name}", judge(group), simulated=simulated)
                 yield from row.auc(sober)
 
