@@ -1,0 +1,116 @@
+"""What release 0.2.0 printed, stored and documented, against today's code."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from edge_intox import Detector, Model, ProfileStore
+from edge_intox.config import load_config
+from edge_intox.events import State, to_json
+from tests.golden.scenarios import DEMO, HERE, SCENARIOS
+from tests.support import EDGE_INTOX, run
+
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
+EXAMPLES = (HERE / "examples.md").read_text()
+
+
+@pytest.fixture(scope="module")
+def released_model():
+    return Model.load(HERE / "model-1")
+
+
+def assert_same(event, golden):
+    """Fields may be added. Processors round differently, which moves scores a little."""
+    for key, expected in golden.items():
+        if key in ("score", "evidence") and expected is not None:
+            assert event[key] == pytest.approx(expected, abs=0.05), event
+        elif key == "snr_db":
+            assert event[key] == pytest.approx(expected, abs=0.11), event
+        elif key == "reasons":
+            for found, wanted in zip(event[key], expected, strict=True):
+                assert NUMBER.sub("", found) == NUMBER.sub("", wanted)
+                for a, b in zip(NUMBER.findall(found), NUMBER.findall(wanted), strict=True):
+                    assert abs(int(a.replace(".", "")) - int(b.replace(".", ""))) <= 1, event
+        else:
+            assert event[key] == expected, event
+
+
+@pytest.mark.parametrize("folder", [HERE / "model-1", None], ids=["format 1", "bundled"])
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_a_golden_replay_gives_the_same_events(request, name, folder):
+    if name.startswith("real_"):
+        request.getfixturevalue("reference_audio")
+    events = SCENARIOS[name](Model.load(folder))
+    golden = (HERE / f"replays/{name}.jsonl").read_text().splitlines()
+    for event, line in zip(events, golden, strict=True):
+        assert_same(json.loads(to_json(event)), json.loads(line))
+
+
+def test_a_saved_trip_goes_on(released_model):
+    detector = Detector(released_model, ProfileStore(HERE).load("two-sessions", released_model))
+    detector.restore((HERE / "saved-trip.json").read_bytes())
+    golden = json.loads((HERE / "replays/demo_stored_profile.jsonl").read_text().splitlines()[-1])
+    kept = {key: golden[key] for key in ("driver", "state", "reasons", "evidence", "seconds")}
+    assert_same(json.loads(to_json(detector.summary())), kept)
+    assert detector.summary().state is State.ALARM
+
+
+def test_cues_keep_their_documented_names(released_model, impaired):
+    detector = Detector(released_model, ProfileStore(HERE).load("two-sessions", released_model))
+    list(detector.run([impaired]))
+    golden = json.loads((HERE / "cues.json").read_text())
+    cues = detector.cues("two-sessions")
+    assert list(cues) == list(golden)
+    for name, (change, deviation) in golden.items():
+        assert cues[name].change == pytest.approx(change, abs=0.02 * deviation)
+        assert cues[name].sober_deviation == pytest.approx(deviation, rel=0.01)
+
+
+def examples(language):
+    return re.findall(rf"```{language}\n(.*?)```", EXAMPLES, re.DOTALL)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch, wav, sober):
+    """A folder with the files that the examples name."""
+    (tmp_path / "trips").mkdir()
+    copies = {"parked": "enrollment", "trip": "sober", "trips/a": "sober", "simulated": "impaired"}
+    for name, source in copies.items():
+        shutil.copy(DEMO / f"{source}.opus", tmp_path / f"{name}.wav")
+    wav(sober[:16000], "short.wav")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{Path(EDGE_INTOX).parent}:{os.environ['PATH']}")
+    return tmp_path
+
+
+@pytest.mark.parametrize(("index", "printed"), [(0, "BASELINE"), (1, "^baseline$"), (2, "^17$")])
+def test_the_released_library_examples_run(desk, index, printed):
+    run("enroll", "ana", "parked.wav")
+    command = [sys.executable, "-c", examples("python")[index]]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert re.search(printed, result.stdout), result.stderr
+
+
+def test_the_released_replay_examples_run(desk, hook):
+    (desk / "cases.csv").write_text(*examples("csv"))
+    (desk / "bench.yaml").write_text(json.dumps({"outputs": {"command": hook.settings}}))
+    subprocess.run(["sh", "-ec", "".join(examples("sh"))], check=True)
+    assert 'tests="2" failures="0"' in (desk / "results.xml").read_text()
+    assert (desk / "trips.html").exists()
+    assert hook.heard("state")
+
+
+def test_the_released_configurations_load(tmp_path):
+    configs = []
+    for text in examples("yaml"):
+        (tmp_path / "config.yaml").write_text(text)
+        configs.append(load_config(tmp_path / "config.yaml"))
+    assert configs[0].alarm.hold_s == 60
+    assert configs[1].outputs.mqtt.host == "broker.example.com"
