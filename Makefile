@@ -9,7 +9,7 @@ BIN = .venv/bin
 PIP = $(BIN)/pip install --quiet --disable-pip-version-check
 CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
-.PHONY: demo test lint lab papers model figures bench bench-interfaces demo-audio picture clean
+.PHONY: demo test lint lab papers model calibration figures docs bench bench-kernels bench-interfaces demo-audio picture clean
 
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
@@ -31,14 +31,24 @@ model: lab
 	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 12000 --out models
 	$(MAKE) figures
 
+calibration: .venv/.with-calibrate
+	$(BIN)/edge-intox calibrate $(CORPUS) --out build/model
+
 figures: lab
 	$(BIN)/edge-intox evaluate $(CORPUS) --out models/evaluation \
 		--responses $(EDGE_INTOX_AUDIO)/responses --lossless $(EDGE_INTOX_AUDIO)/lossless
+	$(MAKE) docs
+
+docs: .venv/.with-base
+	$(BIN)/python -m tools.make_docs
 
 # A peer that cannot be installed is left out. On a small board, install none: make bench PEERS=
 bench: .venv/.with-base
 	-$(if $(PEERS),$(MAKE) $(PEERS))
 	$(BIN)/python -m tools.bench.peers
+
+bench-kernels: .venv/.with-base
+	$(BIN)/python -m tools.bench.kernels
 
 bench-interfaces: .venv/.with-base
 	$(BIN)/python -m tools.bench.interfaces $(ONLY)
@@ -66,6 +76,6 @@ clean:
 	$(PIP) --editable ".[papers]"
 	@touch $@
 
-.venv/.with-test .venv/.with-lint: .venv/.with-%: .venv/.with-base
+.venv/.with-calibrate .venv/.with-test .venv/.with-lint: .venv/.with-%: .venv/.with-base
 	$(PIP) --editable ".[$*]"
 	@touch $@

@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from edge_intox.audio.recording import read_recording as read_recording
     from edge_intox.config import Config as Config
     from edge_intox.detector import Detector as Detector
-    from edge_intox.drivers.enrollment import Enrollment as Enrollment
-    from edge_intox.drivers.store import ProfileStore as ProfileStore
     from edge_intox.errors import EdgeIntoxError as EdgeIntoxError
     from edge_intox.model.folder import Model as Model
+    from edge_intox.profile.enrollment import Enrollment as Enrollment
+    from edge_intox.profile.store import ProfileStore as ProfileStore
 
 # Imported on first use, so that `edge-intox --help` loads neither numpy nor ONNX Runtime.
 _HOMES = {
@@ -19,9 +19,9 @@ _HOMES = {
     "Converter": "audio.convert",
     "Detector": "detector",
     "EdgeIntoxError": "errors",
-    "Enrollment": "drivers.enrollment",
+    "Enrollment": "profile.enrollment",
     "Model": "model.folder",
-    "ProfileStore": "drivers.store",
+    "ProfileStore": "profile.store",
     "read_recording": "audio.recording",
 }
 __all__ = list(_HOMES)

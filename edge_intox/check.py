@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from edge_intox import reasons
 from edge_intox.audio import Gap, Samples
-from edge_intox.decision.alarm import MIN_ALARM_WINDOWS
-from edge_intox.decision.reasons import TOO_LITTLE
 from edge_intox.detector import Detector
-from edge_intox.drivers.coach import PATIENCE_S, Coach
-from edge_intox.events import Event, Progress, Scored, Skipped, State, Summary
-from edge_intox.speech.windows import WINDOW_S
+from edge_intox.events import Event, Progress, Scored, Skipped, State, Summary, TooLittleSpeech
+from edge_intox.frontend.segmenter import WINDOW_S
+from edge_intox.profile.monitor import PATIENCE_S, InputMonitor
+from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS
 
 CHECK_SPEECH_S = 8 * WINDOW_S
 LIMIT_S = 90
@@ -29,16 +29,16 @@ class Check:
         return max(self._windows.values(), default=0) * WINDOW_S
 
     def listen(self, source: Iterable[Samples | Gap]) -> Iterator[Progress]:
-        coach = Coach()
+        monitor = InputMonitor()
         for block in source:
             self.note(events := self._detector.hear(block))
             for event in events:
                 if isinstance(event, Scored):
-                    coach.used(event.snr_db)
+                    monitor.used(event.snr_db)
                 elif isinstance(event, Skipped):
-                    coach.skipped(event.reason)
-            yield coach.progress(block, self.speech_s)
-            if self.is_over(self._detector.summary().seconds):
+                    monitor.skipped(event.reason)
+            yield monitor.progress(block, self.speech_s)
+            if self.is_over(self._detector.t):
                 return
 
     def note(self, events: Iterable[Event]) -> None:
@@ -51,10 +51,11 @@ class Check:
         return self.speech_s >= CHECK_SPEECH_S or t >= min(self._scored_t + PATIENCE_S, LIMIT_S)
 
     def answer(self) -> Summary:
-        """Whoever stops before an alarm is even possible gets `unknown`, and never `baseline`."""
+        """With fewer windows than an alarm needs, it is `unknown`: stopping early must not pass."""
         now = self._detector.summary()
         if self._answer and self.speech_s >= MIN_ALARM_WINDOWS * WINDOW_S:
             return replace(self._answer, seconds=now.seconds, skipped=now.skipped)
         if now.state is State.UNKNOWN:
             return now
-        return replace(now, state=State.UNKNOWN, reasons=(TOO_LITTLE,))
+        why = (TooLittleSpeech(),)
+        return replace(now, state=State.UNKNOWN, reasons=reasons.phrases(why), reason_codes=why)

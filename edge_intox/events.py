@@ -1,9 +1,17 @@
-"""What the detector reports. `t` is seconds into the stream."""
+"""Every message that the product prints or sends. `t` is seconds into the stream.
+
+docs/messages.schema.json is generated from these types. This module needs no numpy.
+"""
 
 from enum import StrEnum
 from typing import Literal, Self
 
 import msgspec
+from msgspec import UNSET, UnsetType
+
+# Rises when a field goes or changes its meaning. New fields and new codes leave it as it is, so
+# readers must pass over those that they do not know. A message without it has version 1.
+SCHEMA_VERSION = 1
 
 # What the model learned intoxication from.
 Basis = Literal["simulated", "recorded"]
@@ -12,6 +20,8 @@ Outage = Literal["no_audio", "starting", "paused", "stopped"]
 
 
 class State(StrEnum):
+    """What is known of the driver. No state is clearance to drive."""
+
     UNKNOWN = "unknown"
     BASELINE = "baseline"
     SUSPECT = "suspect"
@@ -30,12 +40,98 @@ class Skip(StrEnum):
     NO_PROFILE = "no profile"
 
 
-class _Event(msgspec.Struct, frozen=True, tag_field="event"):
+class Trouble(StrEnum):
+    """What somebody who is talking into the microphone should mend."""
+
+    QUIET = "too quiet"
+    CLIPPED = "clipped"
+    NOISY = "too noisy"
+    ANOTHER_VOICE = "another voice"
+
+
+class _Reason(msgspec.Struct, frozen=True, tag_field="code"):
     pass
 
 
-class Scored(_Event, frozen=True, tag="window"):
-    """A window of a driver's speech. Higher figures mean more like intoxicated speech."""
+class LikeBaseline(_Reason, frozen=True, tag="like_baseline"):
+    """The speech is like this driver's baseline."""
+
+
+class CueMoved(_Reason, frozen=True, tag="cue_moved"):
+    """A cue differs from the baseline. `size` is null unless the reason's phrase gives it too."""
+
+    cue: str
+    direction: Literal["up", "down"]
+    size: float | None
+    unit: str
+
+
+class NoProfile(_Reason, frozen=True, tag="no_profile"):
+    """Nobody is enrolled."""
+
+
+class TooLittleSpeech(_Reason, frozen=True, tag="too_little_speech"):
+    """Too few of the driver's windows have been scored."""
+
+
+class NoRecentSpeech(_Reason, frozen=True, tag="no_recent_speech"):
+    """The driver was scored, but not lately."""
+
+
+class WindowsSkipped(_Reason, frozen=True, tag="windows_skipped"):
+    """What has kept most windows from being scored since the last that was."""
+
+    cause: Skip
+
+
+class SeveralDrivers(_Reason, frozen=True, tag="several_drivers"):
+    """These enrolled people all talk, and none was named as the driver."""
+
+    drivers: tuple[str, ...]
+
+
+class NotListening(_Reason, frozen=True, tag="not_listening"):
+    """No audio is being heard."""
+
+    status: Outage
+
+
+class Phrase(_Reason, frozen=True, tag="phrase"):
+    """From a trip that release 0.2.0 saved, which kept only the words of a reason."""
+
+    text: str
+
+
+Reason = (
+    LikeBaseline
+    | CueMoved
+    | NoProfile
+    | TooLittleSpeech
+    | NoRecentSpeech
+    | WindowsSkipped
+    | SeveralDrivers
+    | NotListening
+    | Phrase
+)
+
+
+class _Message(
+    msgspec.Struct, frozen=True, kw_only=True, repr_omit_defaults=True, tag_field="event"
+):
+    schema: int = SCHEMA_VERSION
+
+
+class _Stampable(_Message, frozen=True, kw_only=True):
+    """These fields, and `basis`, are set on the way to an output."""
+
+    vehicle: str | UnsetType = UNSET
+    trip: str | UnsetType = UNSET
+    sequence: int | UnsetType = UNSET
+    utc: str | UnsetType | None = UNSET  # ISO 8601; null until the clock is set
+
+
+class Scored(_Message, frozen=True, tag="window"):
+    """A window of a driver's speech. `score` is its own LLR, and `evidence` the trip's so far."""
 
     t: float
     driver: str
@@ -44,12 +140,14 @@ class Scored(_Event, frozen=True, tag="window"):
     snr_db: float
 
 
-class Skipped(_Event, frozen=True, tag="skipped"):
+class Skipped(_Message, frozen=True, tag="skipped"):
+    """A window that was not scored."""
+
     t: float
     reason: Skip
 
 
-class StateChanged(_Event, frozen=True, tag="state"):
+class StateChanged(_Stampable, frozen=True, tag="state"):
     """Also the first event of a stream, with no `previous`, and when `unknown` has a new cause."""
 
     t: float
@@ -58,20 +156,24 @@ class StateChanged(_Event, frozen=True, tag="state"):
     previous: State | None
     reasons: tuple[str, ...]
     basis: Basis
+    reason_codes: tuple[Reason, ...] = ()
 
 
-class Health(_Event, frozen=True, tag="health"):
+class Health(_Stampable, frozen=True, tag="health"):
+    """Whether audio arrives."""
+
     t: float
-    status: Literal["ok", "audio_lost"] | Outage
+    status: Literal["ok", "audio_lost", Outage]
     detail: str
+    basis: Basis | UnsetType = UNSET
 
     @classmethod
     def lost(cls, t: float, seconds: float) -> Self:
         return cls(t, "audio_lost", f"{seconds:.1f} s went missing")
 
 
-class Summary(_Event, frozen=True, tag="summary"):
-    """How a stream ended. `evidence` is None if nothing was scored."""
+class Summary(_Message, frozen=True, tag="summary"):
+    """How a stream ended. `evidence` is null if nothing was scored."""
 
     file: str | None
     driver: str | None
@@ -83,19 +185,16 @@ class Summary(_Event, frozen=True, tag="summary"):
     basis: Basis
     reasons: tuple[str, ...]
     skipped: dict[Skip, int]
+    reason_codes: tuple[Reason, ...] = ()
 
 
-Event = Scored | Skipped | StateChanged | Health | Summary
+class Heartbeat(_Stampable, frozen=True, tag="heartbeat"):
+    """Tells the command output that the daemon lives."""
+
+    basis: Basis | UnsetType = UNSET
 
 
-class Trouble(StrEnum):
-    QUIET = "too quiet"
-    CLIPPED = "clipped"
-    NOISY = "too noisy"
-    ANOTHER_VOICE = "another voice"
-
-
-class Progress(_Event, frozen=True, tag="progress"):
+class Progress(_Message, frozen=True, tag="progress"):
     """Of an enrollment or a check. It is no part of a trip."""
 
     speech_s: float  # that is usable
@@ -103,5 +202,10 @@ class Progress(_Event, frozen=True, tag="progress"):
     trouble: Trouble | None
 
 
-def to_json(event: Event) -> str:
-    return msgspec.json.encode(event).decode()
+# What a `Detector` reports.
+Event = Scored | Skipped | StateChanged | Health | Summary
+Message = Event | Heartbeat | Progress
+
+
+def to_json(message: Message) -> str:
+    return msgspec.json.encode(message).decode()

@@ -136,7 +136,7 @@ def broker(short_folder):
 def publisher():
     publisher = Publisher()
     yield publisher
-    publisher.retire(publisher.couriers)
+    publisher.retire(publisher.workers)
 
 
 @pytest.fixture

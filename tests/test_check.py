@@ -5,7 +5,7 @@ from edge_intox import Detector
 from edge_intox.audio.blocks import in_blocks
 from edge_intox.check import Check
 from edge_intox.events import State
-from edge_intox.speech.windows import speech_windows
+from edge_intox.frontend.segmenter import speech_windows
 from tests.support import hiss, run, silence
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from edge_intox import Config, Detector, Enrollment
 from edge_intox.audio import Gap
 from edge_intox.config import AlarmConfig, TripConfig
-from edge_intox.drivers.profile import Profile
 from edge_intox.errors import AudioError, ProfileError
 from edge_intox.events import Health, Scored, Skip, State, StateChanged, to_json
 from edge_intox.lab.simulator.noise import tune
+from edge_intox.profile.profile import Profile
 from tests.support import hiss, silence, states, trip
 
 UNKNOWN, BASELINE, SUSPECT, ALARM = State
@@ -23,7 +23,7 @@ IMPATIENT = Config(alarm=AlarmConfig(stale_s=20), trip=TripConfig(end_silence_s=
 def ben(model, parked, as_a_man):
     enrollment = Enrollment(model)
     enrollment.hear([as_a_man(parked)])
-    return Profile.of("ben", [enrollment.finish().observations(model)], model)
+    return Profile.fit("ben", [enrollment.finish().features(model)], model)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ GARBAGE_OBJECTS = 10_000
 # Each is the `command` of the module of that name.
 AT_A_DESK = ("demo", "devices", "drivers", "enroll", "listen", "replay")
 IN_A_CAR = ("check", "daemon", "doctor", "status", "trip")
-IN_THE_LAB = ("adapt", "evaluate", "reproduce", "simulate", "train")
+IN_THE_LAB = ("adapt", "calibrate", "evaluate", "reproduce", "simulate", "train")
 
 
 class _Commands(click.Group):

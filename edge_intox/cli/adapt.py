@@ -34,7 +34,7 @@ def command(
         )
         return 2
     result.write(out)
-    for text in result.manifest.notes:
+    for text in result.spec.notes:
         note(f"note: {text}.")
     click.echo(f"Wrote {printable(str(out))}, with basis recorded. Use it with --model.")
     return 0

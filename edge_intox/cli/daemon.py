@@ -21,8 +21,8 @@ def command(as_json: bool, **places: Any) -> None:
     if sys.platform != "linux":
         raise click.UsageError("The daemon needs Linux. Use listen instead.")
     from edge_intox.cli.settings import settings
-    from edge_intox.daemon.answers import answer
     from edge_intox.daemon.control import claimed, serving
+    from edge_intox.daemon.handlers import handle
     from edge_intox.daemon.journal import small_log
     from edge_intox.daemon.protocol import run_folder, socket_path
     from edge_intox.daemon.service import Service
@@ -31,5 +31,5 @@ def command(as_json: bool, **places: Any) -> None:
     config = read_config()
     with claimed(run_folder(config)), small_log():
         service = Service(read_config, config, as_json)
-        with serving(socket_path(config), partial(answer, service)):
+        with serving(socket_path(config), partial(handle, service)):
             service.run(service.microphone)

@@ -10,7 +10,7 @@ from edge_intox.errors import ProfileError
 from edge_intox.views.text import counted, print_error, printable
 
 if TYPE_CHECKING:
-    from edge_intox.drivers.store import ProfileStore
+    from edge_intox.profile.store import ProfileStore
 
 
 @click.group("drivers")
@@ -101,7 +101,7 @@ def export(name: str, file: Path | None, **places: Any) -> None:
 def import_driver(file: Path, name: str | None, add: bool, replace: bool, **places: Any) -> None:
     """Take in a profile that `drivers export` wrote."""
     from edge_intox.cli.setup import Setup
-    from edge_intox.drivers.archive import Archive
+    from edge_intox.profile.archive import Archive
 
     mode, setup = options.mode(add, replace), Setup(**places)
     with file.open("rb") as content:

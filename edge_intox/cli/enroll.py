@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge_intox.cli import options
-from edge_intox.drivers import Mode
+from edge_intox.profile import Mode
 from edge_intox.views.text import printable
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def command(
 
     mode, setup = options.mode(add, replace), Setup(**places)
     store = setup.store
-    store.check(name, mode)
+    store.require_savable(name, mode)
     if files:
         _from_recordings(setup, name, mode, files)
     elif not _at_the_microphone(setup, name, mode, language, places["device"], agreed=yes):
@@ -55,7 +55,8 @@ def command(
 
 def _from_recordings(setup: "Setup", name: str, mode: Mode, files: tuple[str, ...]) -> None:
     from edge_intox.audio.recording import read_recording
-    from edge_intox.drivers.enrollment import MAX_SPEECH_S, Enrollment
+    from edge_intox.profile.enrollment import Enrollment
+    from edge_intox.profile.selection import MAX_SPEECH_S
 
     enrollment = Enrollment(setup.model)
     enrollment.hear(itertools.chain.from_iterable(map(read_recording, files)))
@@ -71,7 +72,7 @@ def _at_the_microphone(
     """The daemon's, unless another is `named`. Return False if the driver declines."""
     from edge_intox.audio.microphone import find_microphone
     from edge_intox.daemon.remote_store import RemoteStore
-    from edge_intox.drivers.enrollment import AIM_SPEECH_S
+    from edge_intox.profile.selection import AIM_SPEECH_S
     from edge_intox.views.guide import enroll_by_microphone, guide_enrollment, has_consent
     from edge_intox.views.scripts import SCRIPTS
 

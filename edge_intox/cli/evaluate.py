@@ -58,18 +58,17 @@ def command(
     sessions = read_corpus(corpus, channel)
     with extra("lab"):
         from edge_intox.lab.evaluation import report
-        from edge_intox.lab.evaluation.conditions import Studio
         from edge_intox.lab.evaluation.protocol import evaluate
+        from edge_intox.lab.evaluation.renderer import EvaluationRenderer
 
-    studio = Studio(
-        Setup(config, model=model).model_folder.resolve(), split, noise, responses, lossless, seed
-    )
-    run = f"evaluate-{stable_seed(repr((corpus.resolve(), studio)))}"
+    setup = Setup(config, model=model)
+    renderer = EvaluationRenderer(setup.model, split, noise, responses, lossless, seed)
+    run = f"evaluate-{stable_seed(repr((corpus.resolve(), setup.model.version, split, seed)))}"
     scratch = work or user_folder("XDG_CACHE_HOME", ".cache") / run
     scratch.mkdir(0o700, parents=True, exist_ok=True)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    results = evaluate(sessions, studio, scratch)
+    results = evaluate(sessions, setup.model_folder, renderer, scratch)
     click.echo(report.json_lines(results) if as_json else report.markdown(results), nl=False)
     if out:
         report.write(results, out)

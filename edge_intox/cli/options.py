@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from edge_intox.drivers import Mode
+from edge_intox.profile import Mode
 
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

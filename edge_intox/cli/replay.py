@@ -29,14 +29,14 @@ def _states(text: str) -> "tuple[State, ...]":
 def _output(*suffixes: str) -> Callable[[str], Path]:
     """The suffix keeps `--report *.wav` from overwriting a recording."""
 
-    def checked(text: str) -> Path:
+    def parse(text: str) -> Path:
         if (path := Path(text)).suffix.lower() not in suffixes or path.is_dir():
             raise ValueError(f'"{path}" must be a file whose name ends in {suffixes[0]}.')
         if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise ValueError(f'cannot write in "{path.parent}". Check that folder.')
         return path
 
-    return checked
+    return parse
 
 
 @click.command("replay")
@@ -76,7 +76,7 @@ def command(
     the columns path, expect and driver.
     """
     from edge_intox.cli.setup import Setup
-    from edge_intox.replay.batch import Replayer
+    from edge_intox.replay.batch import Replayer, Verdict
     from edge_intox.replay.cases import gather
     from edge_intox.views.batch import show_batch
 
@@ -86,23 +86,23 @@ def command(
     detectors = {name: setup.new_detector(name) for name in dict.fromkeys(c.driver for c in cases)}
     items = Replayer(detectors, traces=bool(report), realtime=realtime).run(cases, jobs)
     with ExitStack() as stack:
-        tell = _outputs(setup, stack) if realtime else None
-        results = show_batch(items, cases, as_json, tell)
+        publish = _outputs(setup, stack) if realtime else None
+        results = show_batch(items, cases, as_json, publish)
         _write(results, as_json, report, junit)
     verdicts = {result.verdict for result in results}
-    return 2 if "error" in verdicts else int("not met" in verdicts)
+    return 2 if Verdict.ERROR in verdicts else int(Verdict.NOT_MET in verdicts)
 
 
 def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":
     from edge_intox.daemon.client import Client
-    from edge_intox.replay.realtime import on_the_bench
+    from edge_intox.replay.realtime import publishing
 
     if Client(setup.config).is_running():
         raise DaemonError("the daemon is running, and holds the outputs. Stop it first.")
-    bench = stack.enter_context(on_the_bench(setup.config, setup.model.manifest.basis))
-    names = ", ".join(courier.name for courier in bench.couriers)
+    publisher = stack.enter_context(publishing(setup.config, setup.model.basis))
+    names = ", ".join(worker.name for worker in publisher.workers)
     note(f"Playing to these outputs: {names or 'none is configured'}. Ctrl-C stops.")
-    return bench.tell
+    return publisher.publish
 
 
 def _write(

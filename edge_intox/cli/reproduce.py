@@ -50,8 +50,9 @@ def command(
 
     from edge_intox.cli.setup import Setup
     from edge_intox.config import user_folder
+    from edge_intox.lab.cache import DiskCache
     from edge_intox.lab.corpus.read import read_corpus
-    from edge_intox.lab.shelf import Shelf, digest
+    from edge_intox.lab.corpus.sessions import stable_seed
 
     sessions = read_corpus(corpus, channel)
     with extra("papers"):
@@ -61,11 +62,15 @@ def command(
         from edge_intox.lab.papers.wang import Schedule
 
     plan = Plan(systems or SYSTEMS, Schedule(epochs, runs), Setup(config, model=model).model, seed)
-    work = work or user_folder("XDG_CACHE_HOME", ".cache") / f"reproduce-{digest(corpus.resolve())}"
+    work = (
+        work
+        or user_folder("XDG_CACHE_HOME", ".cache")
+        / f"reproduce-{stable_seed(repr(corpus.resolve()))}"
+    )
     work.mkdir(0o700, parents=True, exist_ok=True)
     note(f"Features and results are kept in {printable(str(work))}, until you delete it.")
     threadpool_limits(os.cpu_count(), "blas")  # here, unlike in the detector, products are large
-    rows = reproduce(sessions, plan, Shelf(work))
+    rows = reproduce(sessions, plan, DiskCache(work))
     if as_json:
         for row in rows:
             click.echo(msgspec.json.encode(row).decode())

@@ -9,10 +9,10 @@ from edge_intox.cli.settings import settings
 from edge_intox.daemon.client import Client, NoDaemonError
 from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
-from edge_intox.drivers.profile import Profile
-from edge_intox.drivers.store import ProfileStore
 from edge_intox.errors import ProfileError
 from edge_intox.model.folder import BUNDLED, Model
+from edge_intox.profile.profile import Profile
+from edge_intox.profile.store import ProfileStore
 
 
 class Setup:

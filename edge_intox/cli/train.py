@@ -29,6 +29,7 @@ def _widths(text: str) -> tuple[int, ...]:
 @click.option("--stem-stride", type=click.IntRange(1, 4), help="For a new network; 2 by default.")
 @click.option("--widths", type=_widths, metavar="N,N...", help="Of its stages; 16,32,64,128.")
 @click.option("--blocks", type=click.IntRange(1, 8), help="In each of its stages; 1.")
+@click.option("--bands", type=click.IntRange(32, 128), help="Of its filterbank; 64.")
 @click.option(
     "--steps", type=click.IntRange(1), default=1500, show_default=True, help="Of training."
 )
@@ -44,6 +45,7 @@ def command(
     model: str | None,
     config: Path | None,
     from_scratch: bool,
+    bands: int | None,
     steps: int,
     false_alarms: float,
     seed: int,
@@ -59,8 +61,9 @@ def command(
 
     from edge_intox.cli.setup import Setup
     from edge_intox.errors import CorpusError
+    from edge_intox.frontend.fbank import FilterbankSettings
     from edge_intox.lab.corpus.read import read_corpus
-    from edge_intox.model.manifest import NetworkShape
+    from edge_intox.model.spec import NetworkShape
 
     sessions = read_corpus(corpus, channel)
     for session in read_corpus(sober, channel) if sober else []:
@@ -72,21 +75,22 @@ def command(
     # Before torch loads. Without huge pages, a fifth of a step goes to page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     with extra("lab"):
-        from edge_intox.lab.training.pipeline import Plan, train
+        from edge_intox.lab.training.pipeline import NewNetwork, TrainingPlan, train
 
     given = {name: value for name, value in shape.items() if value is not None}
+    filterbank = FilterbankSettings(bands) if bands else FilterbankSettings()
     start = (
-        msgspec.convert(given, NetworkShape)
-        if from_scratch or given
+        NewNetwork(msgspec.convert(given, NetworkShape), filterbank)
+        if from_scratch or given or bands
         else Setup(config, model=model).model_folder
     )
-    plan = Plan(start, steps, noise, false_alarms, seed)
+    plan = TrainingPlan(noise, false_alarms, seed, start, steps)
     scratch = work or out / "unfinished"
     out.mkdir(parents=True, exist_ok=True)
     scratch.mkdir(0o700, parents=True, exist_ok=True)
-    manifest = train(sessions, plan, scratch, out)
+    spec = train(sessions, plan, scratch, out)
     if work is None:
         shutil.rmtree(scratch)
-    for text in manifest.notes:
+    for text in spec.notes:
         note(f"note: {text}.")
-    click.echo(f"Wrote {printable(str(out))}, with basis {manifest.basis}. Use it with --model.")
+    click.echo(f"Wrote {printable(str(out))}, with basis {spec.basis}. Use it with --model.")

@@ -18,7 +18,7 @@ MAX_CONNECTIONS = 32
 TIMEOUT_S = 10
 
 
-class Caller(socketserver.StreamRequestHandler):
+class Connection(socketserver.StreamRequestHandler):
     """One connection, which carries one request."""
 
     server: "_Server"
@@ -27,7 +27,7 @@ class Caller(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         with suppress(ConnectionError, TimeoutError):
             try:
-                self.server.answer(self._request(), self)
+                self.server.handler(self._request(), self)
             except EdgeIntoxError as error:
                 self.reply(Failure(str(error)))
 
@@ -50,29 +50,29 @@ class _Server(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = 4 * MAX_CONNECTIONS
 
-    def __init__(self, path: Path, answer: Callable[[Request, Caller], None]) -> None:
-        self.answer = answer
+    def __init__(self, path: Path, handler: Callable[[Request, Connection], None]) -> None:
+        self.handler = handler
         self._path = path
-        self._seats = threading.Semaphore(MAX_CONNECTIONS)
-        super().__init__(str(path), Caller)
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        super().__init__(str(path), Connection)
 
     def server_bind(self) -> None:
         super().server_bind()
         self._path.chmod(0o660)  # nobody can connect yet: it does not listen
 
     def verify_request(self, request: Any, _: object) -> bool:
-        if not (is_seated := self._seats.acquire(blocking=False)):
+        if not (has_slot := self._slots.acquire(blocking=False)):
             with suppress(OSError):
                 request.send(
                     _line(Failure(f"{MAX_CONNECTIONS} programs are connected. Close one."))
                 )
-        return is_seated
+        return has_slot
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
             super().finish_request(request, client_address)
         finally:
-            self._seats.release()
+            self._slots.release()
 
 
 @contextmanager
@@ -93,10 +93,10 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def serving(path: Path, answer: Callable[[Request, Caller], None]) -> Iterator[None]:
+def serving(path: Path, handler: Callable[[Request, Connection], None]) -> Iterator[None]:
     try:
         path.unlink(missing_ok=True)
-        server = _Server(path, answer)
+        server = _Server(path, handler)
     except OSError as error:
         raise DaemonError(f'cannot listen at "{path}": {error}. Set daemon.run_folder.') from error
     # It is never shut down, only left behind at exit, so it need not wake to check.

@@ -14,12 +14,12 @@ from edge_intox.audio.level import clips, level_dbfs
 from edge_intox.audio.microphone import capture, find_microphone
 from edge_intox.config import Config
 from edge_intox.daemon.protocol import Finding
-from edge_intox.drivers.store import ProfileStore
 from edge_intox.errors import ConfigError, EdgeIntoxError, MicrophoneError, ProfileError
+from edge_intox.frontend.vad import DEAD_POWER
 from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
 from edge_intox.outputs.publisher import configured_outputs
-from edge_intox.speech.activity import DEAD_POWER
+from edge_intox.profile.store import ProfileStore
 
 # Returns the microphone's name, and a few seconds of it.
 Listen = Callable[[Config], tuple[str, Samples]]
@@ -45,7 +45,7 @@ def diagnose(read_config: Callable[[], Config], listen: Listen) -> Iterator[Find
         yield _finding("profiles", lambda: _profiles(store, Model.load(config.model)))
     yield _finding("permissions", lambda: _permissions(config, store))
     for name, output in outputs.items():
-        yield _finding(name, output.check)
+        yield _finding(name, output.probe)
 
 
 def listen_briefly(config: Config) -> tuple[str, Samples]:
@@ -73,7 +73,7 @@ def _level(name: str, samples: Samples) -> str:
 
 
 def _known_answer(config: Config) -> str:
-    return f"gives its known answer; its basis is {Model.load(config.model).manifest.basis}"
+    return f"gives its known answer; its basis is {Model.load(config.model).basis}"
 
 
 def _profiles(store: ProfileStore, model: Model) -> str:

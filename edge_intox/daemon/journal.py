@@ -15,20 +15,22 @@ BURST_LINES = 40
 SECONDS_PER_LINE = 600
 
 
-class Ration(logging.Filter):
+class RateLimit(logging.Filter):
+    """A token bucket."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._counted_at = clock, clock()
-        self._allowance = float(BURST_LINES)
+        self._tokens = float(BURST_LINES)
         self._left_out = 0
 
     def filter(self, record: logging.LogRecord) -> bool:
         before, self._counted_at = self._counted_at, self._clock()
         earned = (self._counted_at - before) / SECONDS_PER_LINE
-        self._allowance = min(self._allowance + earned, BURST_LINES)
-        if self._allowance < 1:
+        self._tokens = min(self._tokens + earned, BURST_LINES)
+        if self._tokens < 1:
             self._left_out += 1
             return False
-        self._allowance -= 1
+        self._tokens -= 1
         if self._left_out:
             record.msg, self._left_out = f"({self._left_out} lines left out) {record.msg}", 0
         return True
@@ -44,7 +46,7 @@ def small_log() -> Iterator[None]:
 
     lines: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     handler, writer = QueueHandler(lines), QueueListener(lines, logging.StreamHandler())
-    handler.addFilter(Ration())
+    handler.addFilter(RateLimit())
     logging.getLogger("edge_intox").handlers = [handler]
     writer.start()
     try:

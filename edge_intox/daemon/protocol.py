@@ -1,12 +1,12 @@
-"""The control socket's language: a request is one line of JSON, and so is each reply."""
+"""The control socket's protocol: a request is one line of JSON, and so is each reply."""
 
 from pathlib import Path
 
 import msgspec
 
 from edge_intox.config import Config, user_folder
-from edge_intox.drivers import Mode
-from edge_intox.events import Basis, Event, Progress, State
+from edge_intox.events import Basis, Event, Progress, Reason, State
+from edge_intox.profile import Mode
 
 MAX_REQUEST_BYTES = 4096
 
@@ -124,6 +124,7 @@ class Status(_Reply, frozen=True, tag="status"):
     drivers: list[str]
     outputs: dict[str, str]  # "ok", or the fault
     problems: list[str]
+    reason_codes: tuple[Reason, ...] = ()
 
 
 class Download(_Reply, frozen=True, tag="profile"):

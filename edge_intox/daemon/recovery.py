@@ -10,7 +10,7 @@ from edge_intox.audio.microphone import BLOCK_S, capture, find_microphone
 from edge_intox.audio.portaudio import look_again
 from edge_intox.errors import AudioError, MicrophoneError
 
-# Looking for devices is dear, but scoring must resume within seconds of one's return.
+# Listing devices is expensive, but scoring must resume within seconds of one's return.
 FIRST_RETRY_S, LAST_RETRY_S = BLOCK_S, 3 * BLOCK_S
 
 
@@ -40,7 +40,7 @@ class Microphone:
                 yield from self._open()
             except (MicrophoneError, AudioError) as error:
                 retry_s = min(2 * retry_s, LAST_RETRY_S) if self._causes else FIRST_RETRY_S
-                # A device that fails in two ways by turns has each told once.
+                # A device can alternate between two errors. Report each once, not at every try.
                 self._causes += [] if str(error) in self._causes else [str(error)]
                 yield from self._closed(retry_s, self._causes[-1])
 

@@ -6,13 +6,13 @@ from typing import IO
 
 from edge_intox.daemon.client import Client
 from edge_intox.daemon.protocol import Delete, Enroll, Import
-from edge_intox.drivers import Mode
-from edge_intox.drivers.enrollment import SoberSpeech
-from edge_intox.drivers.profile import Profile
-from edge_intox.drivers.store import ProfileStore, write_profile
 from edge_intox.errors import DaemonError
 from edge_intox.events import Progress
 from edge_intox.model.folder import Model
+from edge_intox.profile import Mode
+from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.profile import Profile
+from edge_intox.profile.store import ProfileStore, write_profile
 
 
 class RemoteStore(ProfileStore):

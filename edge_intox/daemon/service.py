@@ -10,16 +10,16 @@ from contextlib import suppress
 
 from edge_intox.audio import Gap, Samples
 from edge_intox.config import Config
-from edge_intox.daemon.equipment import Equipment
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
+from edge_intox.daemon.resources import Resources
+from edge_intox.daemon.runner import TripRunner
 from edge_intox.daemon.systemd import Notifier
 from edge_intox.daemon.trip_file import TripFile
-from edge_intox.daemon.watch import Watch
 from edge_intox.errors import ConfigError, EdgeIntoxError
-from edge_intox.outputs.courier import Courier
 from edge_intox.outputs.publisher import Publisher, configured_outputs
 from edge_intox.outputs.stream import Stream
+from edge_intox.outputs.worker import OutputWorker
 
 # Profiles that appear in the folder by any other way than the socket are noticed this soon.
 LOOK_EVERY_S = 2.0
@@ -41,74 +41,75 @@ class Service:
         self._refused: str | None = None
         self._trip_file = TripFile(run_folder(config))
         self.publisher = Publisher()
-        equipment = Equipment.load(config)
-        outputs = configured_outputs(config, equipment.vehicle)
-        self._outputs: dict[str, Courier] = {
+        resources = Resources.load(config)
+        outputs = configured_outputs(config, resources.vehicle)
+        self._outputs: dict[str, OutputWorker] = {
             k: self.publisher.add(k, v) for k, v in outputs.items()
         }
         if as_json:
             self.publisher.add("--json", Stream(lambda line: os.write(1, line)))
-        self.watch = Watch(equipment, self.publisher, self._trip_file)
+        self.runner = TripRunner(resources, self.publisher, self._trip_file)
         self.microphone = Microphone(
-            lambda: self.watch.equipment.config.audio.device, self.watch.wants_audio
+            lambda: self.runner.resources.config.audio.device, self.runner.wants_audio
         )
 
     def run(self, source: Iterable[Samples | Gap]) -> None:
         threading.Thread(target=self._keep_current, name="reload", daemon=True).start()
         for block in source:
-            self.watch.hear(block)
-            self._systemd.alive(f"{self.watch.health.status}: {self.watch.health.detail}")
+            self.runner.hear(block)
+            self._systemd.alive(f"{self.runner.health.status}: {self.runner.health.detail}")
             if self._is_stopping:
                 break
         self._systemd.send("STOPPING=1")
-        self.watch.stop()
-        self.publisher.retire(self.publisher.couriers)
+        self.runner.stop()
+        self.publisher.retire(self.publisher.workers)
 
     def status(self) -> Status:
-        watch, equipment, summary = self.watch, self.watch.equipment, self.watch.summary()
-        problems = [self._refused, self._trip_file.fault, *equipment.problems.values()]
+        runner, resources, summary = self.runner, self.runner.resources, self.runner.summary()
+        problems = [self._refused, self._trip_file.fault, *resources.problems.values()]
         return Status(
             summary.state,
             summary.driver,
             summary.reasons,
             summary.basis,
-            health=watch.health.status,
-            detail=watch.health.detail,
-            paused=watch.paused,
+            health=runner.health.status,
+            detail=runner.health.detail,
+            paused=runner.paused,
             t=summary.seconds,
             windows=summary.windows,
-            vehicle=equipment.vehicle,
-            trip=watch.trip,
+            vehicle=resources.vehicle,
+            trip=runner.trip,
             microphone=self.microphone.name,
-            profiles=str(equipment.store.folder.resolve()),
-            drivers=list(equipment.stamps),
-            outputs={name: courier.fault or "ok" for name, courier in self._outputs.items()},
+            profiles=str(resources.store.folder.resolve()),
+            drivers=list(resources.stamps),
+            outputs={name: worker.fault or "ok" for name, worker in self._outputs.items()},
             problems=[problem for problem in problems if problem],
+            reason_codes=summary.reason_codes,
         )
 
     def reload_profiles(self) -> None:
         with self._reloading:
-            if (new := self.watch.equipment.with_current_profiles()) is not self.watch.equipment:
-                self.watch.equip(new)
+            if (new := self.runner.resources.with_current_profiles()) is not self.runner.resources:
+                self.runner.use(new)
 
     def _reload(self) -> None:
         """All that can fail comes before anything changes."""
-        old = self.watch.equipment
+        old = self.runner.resources
         config = self.read_config()
         if run_folder(config) != run_folder(old.config):
             raise ConfigError("daemon.run_folder has changed, which takes a restart.")
-        new = Equipment.load(config, old)
+        new = Resources.load(config, old)
         outputs = configured_outputs(config, new.vehicle)
 
         # An output whose settings are the same keeps its connection and its queue.
         kept = {
-            name: courier
-            for name, courier in self._outputs.items()
+            name: worker
+            for name, worker in self._outputs.items()
             if getattr(config.outputs, name) == getattr(old.config.outputs, name)
             and new.vehicle == old.vehicle
         }
         self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
-        self.watch.equip(new)
+        self.runner.use(new)
         self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}
 
     def _keep_current(self) -> None:

@@ -14,9 +14,9 @@ from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
 from edge_intox.audio.recording import read_recording
 from edge_intox.config import Config
 from edge_intox.detector import Detector
-from edge_intox.drivers.enrollment import Enrollment
-from edge_intox.drivers.profile import Profile
 from edge_intox.model.folder import Model
+from edge_intox.profile.enrollment import Enrollment
+from edge_intox.profile.profile import Profile
 from edge_intox.views.guide import enroll_by_microphone
 from edge_intox.views.scripts import Script
 from edge_intox.views.trip import is_live, show_trip
@@ -47,7 +47,7 @@ def with_bundled_voice(model: Model, config: Config) -> None:
     enrollment.hear(read_recording(ENROLLMENT))
     speech = enrollment.finish()
     click.echo(f"Learned the voice from {speech.seconds:.0f} s of speech.")
-    profile = Profile.of("demo", [speech.observations(model)], model)
+    profile = Profile.fit("demo", [speech.features(model)], model)
     _heading("2. A trip in the same voice")
     _recorded_trip(Detector(model, profile, config=config), read_recording(SOBER_TRIP))
     _heading(f"3. A trip with simulated impairment (dose {DOSE:g})")
@@ -58,7 +58,7 @@ def with_microphone(model: Model, device: Device, config: Config, script: Script
     click.echo("This takes under five minutes. Nothing is stored: no audio, and no profile.")
     _heading("1. Enrollment")
     speech = enroll_by_microphone(model, device, script, ENROLLMENT_SPEECH_S, ENROLLMENT_LIMIT_S)
-    profile = Profile.of("you", [speech.observations(model)], model)
+    profile = Profile.fit("you", [speech.features(model)], model)
 
     _heading("2. A trip")
     click.echo("Keep talking as you were, for about a minute: say what you did yesterday.")

@@ -4,7 +4,7 @@ The recordings are used as they are, since they come from the cars that the mode
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,35 +12,24 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from edge_intox.decision.evidence import Scale
 from edge_intox.errors import CorpusError
+from edge_intox.features.comparisons import z_normalized
+from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.lab import statistics
-from edge_intox.lab.calibration import explanations
-from edge_intox.lab.calibration.sober import (
-    BORROWED_DAYS,
-    Drive,
-    as_scored,
-    drives,
-    fit_sober,
-    has_other_days,
-    network_units,
-)
+from edge_intox.lab.calibration import components
+from edge_intox.lab.calibration.deltas import TrialDeltas, scored_deltas
+from edge_intox.lab.calibration.sober import BORROWED_DAYS, conversion, fit_sober, has_other_days
 from edge_intox.lab.calibration.thresholds import fit_thresholds
-from edge_intox.lab.corpus.sessions import Session, by_speaker
-from edge_intox.lab.listening import (
-    ENROLLMENT,
-    NATURAL,
-    Hearing,
-    can_enroll,
-    hear,
-    pairs,
-    with_a_sober_trip,
-)
+from edge_intox.lab.corpus.sessions import Session, by_speaker, with_a_sober_trip
+from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract, extract_as_stored
+from edge_intox.lab.outcomes import Outcome, final_evidence, outcomes
+from edge_intox.lab.parallel import run_all
 from edge_intox.lab.statistics import Estimate
-from edge_intox.lab.workers import run_all
-from edge_intox.model.folder import HEAD, Model, read_checked, sha256, write_folder
-from edge_intox.model.head import Head
-from edge_intox.model.manifest import Calibration, Manifest
+from edge_intox.lab.trials import trials
+from edge_intox.model.calibration import Calibration
+from edge_intox.model.folder import HEAD, Model, read_files, sha256, write_folder
+from edge_intox.model.spec import ModelSpec
+from edge_intox.network.head import Head
 
 MIN_SPEAKERS = 10
 FOLDS = 5
@@ -55,7 +44,7 @@ class Adaptation:
     before: Estimate
     after: Estimate
     gain: Estimate
-    manifest: Manifest
+    spec: ModelSpec
     files: dict[str, bytes]
 
     @property
@@ -63,105 +52,114 @@ class Adaptation:
         return self.gain.low > 0 and self.after.low > 0.5
 
     def write(self, folder: Path) -> None:
-        write_folder(folder, self.manifest, self.files)
+        write_folder(folder, self.spec, self.files)
 
 
 def adapt(sessions: Sequence[Session], parent: Path, false_alarm_rate: float) -> Adaptation:
     model = Model.load(parent)
-    files = {name: read_checked(parent, name, model.manifest) for name in model.manifest.sha256}
+    files = read_files(parent, model.spec)
     speakers = [*by_speaker(sessions, "train"), *by_speaker(sessions, "dev")]
     _require({s.occasion.speaker for each in speakers for s in each if s.occasion.intoxicated})
-    heard = run_all("listening", partial(_hear_speaker, parent), speakers)
-    hearings = [hearing for speaker in heard for hearing in speaker]
-    trips = _drives(hearings, model)
-    both = {t.speaker for t in trips if t.intoxicated} & {
-        t.speaker for t in trips if not t.intoxicated
-    }
+    extracted = run_all("extracting features", partial(_extract, model), speakers)
+    features = [session for speaker in extracted for session in speaker]
+    trips = _deltas(features, model)
+    both = {t.trial.speaker for t in trips if t.trial.intoxicated}
+    both &= {t.trial.speaker for t in trips if not t.trial.intoxicated}
     _require(both)
 
-    # Each speaker is scored by a head, and weighed by a calibration, fitted on the others.
-    names = sorted({trip.speaker for trip in trips}, key=lambda name: (name in both, name))
-    folds = [set(names[start::FOLDS]) for start in range(FOLDS)]
-    held_out: list[Drive] = []
-    evidence: list[float] = []
-    for fold in folds:
-        others = [hearing for hearing in hearings if hearing.speaker not in fold]
-        head, calibration, _ = _refit(others, model)
+    # Cross-validation: each speaker is scored by a head and a calibration fitted on the others.
+    names = sorted({trip.trial.speaker for trip in trips}, key=lambda name: (name in both, name))
+    held_out: list[Outcome] = []
+    for fold in (set(names[start::FOLDS]) for start in range(FOLDS)):
+        head, calibration, _ = _refit(
+            [each for each in features if each.speaker not in fold], model
+        )
         fitted = dataclasses.replace(model.recalibrated(calibration), head=head)
-        tested = _drives([hearing for hearing in hearings if hearing.speaker in fold], fitted)
-        held_out += tested
-        evidence += [_evidence(trip, calibration) for trip in tested]
-    before = _auc(trips, [_evidence(trip, model.calibration) for trip in trips])
-    after = _auc(held_out, evidence)
+        tested = _deltas([each for each in features if each.speaker in fold], fitted)
+        held_out += outcomes(fitted, (each.trial for each in tested))
+    before, after = _auc(outcomes(model, (each.trial for each in trips))), _auc(held_out)
 
-    head, calibration, unseen = _refit(hearings, model)
-    sober = [trip for trip in unseen if not trip.intoxicated]
+    head, calibration, unseen = _refit(features, model)
+    sober = [trip for trip in unseen if not trip.trial.intoxicated]
     thresholds = fit_thresholds(sober, calibration, calibration.sober, false_alarm_rate)
     files[HEAD] = head.to_bytes()
-    manifest = replace(
-        model.manifest,
+    spec = replace(
+        model.spec,
         basis="recorded",
-        sha256=model.manifest.sha256 | {HEAD: sha256(files[HEAD])},
+        sha256=model.spec.sha256 | {HEAD: sha256(files[HEAD])},
         calibration=replace(calibration, thresholds=thresholds),
-        provenance=model.manifest.provenance | {"adapted_on_speakers": len(both)},
+        provenance=model.spec.provenance | {"adapted_on_speakers": len(both)},
         notes=[] if has_other_days(sober) else [BORROWED_DAYS],
     )
     old, new, gain = map(statistics.estimate, (before, after, after - before))
-    return Adaptation(len(both), old, new, gain, manifest, files)
+    return Adaptation(len(both), old, new, gain, spec, files)
 
 
-def _hear_speaker(parent: Path, sessions: Sequence[Session]) -> list[Hearing]:
-    model, hearings = Model.load(parent), []
-    for part, session in enumerate(with_a_sober_trip(sessions)):
-        heard = hear(model, np.concatenate(session.utterances()))
-        conditions = [NATURAL, ENROLLMENT] if can_enroll(session.occasion) else [NATURAL]
-        hearings += [Hearing(session.occasion, part, name, np.nan, heard) for name in conditions]
-    return hearings
+def _extract(model: Model, sessions: Sequence[Session]) -> list[SessionFeatures]:
+    features = []
+    for order, session in enumerate(with_a_sober_trip(sessions)):
+        audio, source = (
+            np.concatenate(session.utterances()),
+            (session.occasion, order, session.time),
+        )
+        features.append(SessionFeatures(*source, NATURAL, np.nan, extract(model, audio)))
+        if session.occasion.can_enroll:
+            stream = extract_as_stored(model, audio)
+            features.append(SessionFeatures(*source, ENROLLMENT, np.nan, stream))
+    return features
 
 
-def _refit(hearings: Sequence[Hearing], parent: Model) -> tuple[Head, Calibration, list[Drive]]:
-    """Also return each trip as scored by a head that never heard its speaker.
+def _refit(
+    features: Sequence[SessionFeatures], parent: Model
+) -> tuple[Head, Calibration, list[TrialDeltas]]:
+    """Also return each trip's out-of-fold deltas: from a head that was fitted without its speaker.
 
-    The calibration is fitted to those: on its own speakers a head looks better than it is.
+    The calibration is fitted to those, since a head is overconfident on its own speakers.
     """
-    trips = _drives(hearings, parent)
-    unseen: list[Drive] = []
-    names = sorted({trip.speaker for trip in trips})
+    trips = _deltas(features, parent)
+    unseen: list[TrialDeltas] = []
+    names = sorted({trip.trial.speaker for trip in trips})
     for fold in (set(names[start::FOLDS]) for start in range(FOLDS)):
-        head = _fit_head([trip for trip in trips if trip.speaker not in fold], parent.head)
+        head = _fit_head([trip for trip in trips if trip.trial.speaker not in fold], parent.head)
         fitted = dataclasses.replace(parent, head=head)
-        unseen += _drives([hearing for hearing in hearings if hearing.speaker in fold], fitted)
+        unseen += _deltas([each for each in features if each.speaker in fold], fitted)
 
     old = parent.calibration
-    sober = fit_sober([trip for trip in unseen if not trip.intoxicated], old.sober)
-    # Moods and raised voices are taken to move the new head as far as they moved the old one.
-    units = network_units(np.array(sober.window), old.sober)
-    causes = [
+    sober = fit_sober([trip for trip in unseen if not trip.trial.intoxicated], old.cues, old)
+    # Moods and Lombard speech are taken to move the new head as far as they moved the old one.
+    convert = conversion(np.array(sober.within_session), old.cues, old)
+    mixture = [
         replace(
-            cause,
-            shift=(cause.shift * units).tolist(),
-            spread=(cause.spread * np.outer(units, units)).tolist(),
+            each,
+            mean=(convert @ each.mean).tolist(),
+            covariance=(convert @ each.covariance @ convert.T).tolist(),
         )
-        for cause in old.explanations
-        if not cause.intoxicated
+        for each in old.components
+        if not each.intoxicated
     ]
     calibration = replace(old, sober=sober)
-    alcohol = explanations.recorded_alcohol([t for t in unseen if t.intoxicated], calibration)
-    calibration = replace(calibration, explanations=explanations.combined(causes, alcohol))
+    alcohol = components.recorded_alcohol([t for t in unseen if t.trial.intoxicated], calibration)
+    calibration = replace(calibration, components=components.both_hypotheses(mixture, alcohol))
     return _fit_head(trips, parent.head), calibration, unseen
 
 
-def _fit_head(trips: Sequence[Drive], old: Head) -> Head:
+def _fit_head(trips: Sequence[TrialDeltas], old: Head) -> Head:
     """Ridge regression on the normalized embedding and the old score, scaled like the old score."""
-    normalized = np.array(
-        [t.pair.profile.normalized(o) for t in trips for o in t.pair.trip.observations]
+    normalized = np.concatenate(
+        [
+            z_normalized(
+                np.array([window.measurements[NETWORK_SCORE] for window in trip.windows]),
+                trip.trial.profile.baseline.references[NETWORK_SCORE],
+            )
+            for trip in trips
+        ]
     )
-    labels = np.concatenate([np.full(len(trip.changes), trip.intoxicated) for trip in trips])
+    labels = np.concatenate([np.full(len(trip.cues), trip.trial.intoxicated) for trip in trips])
     weights = np.where(labels, 0.5 / labels.sum(), 0.5 / (~labels).sum())
     scores = old.score(normalized)
     features = np.column_stack([scores / scores.std(), normalized])
     features -= weights @ features
-    ridge = RIDGE_SPEAKERS / len({trip.speaker for trip in trips}) * np.eye(features.shape[1])
+    ridge = RIDGE_SPEAKERS / len({trip.trial.speaker for trip in trips}) * np.eye(features.shape[1])
     fit = np.linalg.solve(
         features.T * weights @ features + ridge, features.T * weights @ (labels - 0.5)
     )
@@ -175,22 +173,16 @@ def _fit_head(trips: Sequence[Drive], old: Head) -> Head:
     )
 
 
-def _drives(hearings: Sequence[Hearing], model: Model) -> list[Drive]:
-    return drives(as_scored(pairs(hearings, model, NATURAL), model.calibration.gates), model.head)
+def _deltas(features: Sequence[SessionFeatures], model: Model) -> list[TrialDeltas]:
+    return list(scored_deltas(trials(features, model, NATURAL), model))
 
 
-def _evidence(trip: Drive, calibration: Calibration) -> float:
-    scale = Scale(calibration, trip.pair.profile)
-    return float(scale.weigh(trip.changes.mean(axis=0), len(trip.changes)))
-
-
-def _auc(trips: Sequence[Drive], evidence: Sequence[float]) -> np.ndarray:
-    def side(intoxicated: bool) -> Iterator[statistics.Sample]:
-        for trip, value in zip(trips, evidence, strict=True):
-            if trip.intoxicated == intoxicated:
-                yield trip.speaker, value
-
-    return statistics.resampled_auc(list(side(True)), list(side(False)))
+def _auc(trips: Sequence[Outcome]) -> np.ndarray:
+    sober = [each for each in trips if not each.trip.occasion.intoxicated]
+    intoxicated = [each for each in trips if each.trip.occasion.intoxicated]
+    return statistics.resampled_auc(
+        final_evidence(intoxicated, sober), final_evidence(sober, sober)
+    )
 
 
 def _require(speakers: set[str]) -> None:

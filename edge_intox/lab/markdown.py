@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
+from tabulate import tabulate
 
-def markdown_table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first row is the header."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled]
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return tabulate(rows, header, tablefmt="github", disable_numparse=True)

@@ -1,1 +1,1 @@
-"""A model folder, and running what is in it."""
+"""A model folder, and extracting features with it."""

@@ -1,4 +1,4 @@
-"""A model folder: the network, its head, and the manifest that describes and checks them."""
+"""A model folder: the trunk, its head, and the specification that describes and verifies them."""
 
 import hashlib
 import math
@@ -6,108 +6,147 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
 from edge_intox.errors import ModelError
-from edge_intox.model.head import Head
-from edge_intox.model.manifest import CUES, FORMAT, Calibration, Manifest
-from edge_intox.model.network import Network
-from edge_intox.speech.filterbank import Filterbank
-from edge_intox.speech.windows import WINDOW
+from edge_intox.events import Basis
+from edge_intox.features.cues import CUES, Cue
+from edge_intox.frontend.fbank import Filterbank
+from edge_intox.frontend.segmenter import WINDOW
+from edge_intox.model.calibration import Calibration
+from edge_intox.model.migration import from_format_1
+from edge_intox.model.spec import FORMAT, ModelSpec
+from edge_intox.network.head import SPEAKER_EMBEDDING, SPEECH_LOGIT, Head
+from edge_intox.network.trunk import OnnxTrunk
 
 BUNDLED = Path(__file__).parent / "bundled"
 
-MANIFEST = "manifest.json"
-NETWORK = "network.onnx"
+SPEC = "manifest.json"
+TRUNK = "network.onnx"
 HEAD = "head.npz"
 WEIGHTS = "weights.npz"  # in full precision, for training to start from; the detector ignores it
 
 # Processors round int8 results differently, by far less than this share. A broken kernel does not.
 KNOWN_ANSWER_TOLERANCE = 0.03
-# Raise this with any change to what a profile measures, so that stored ones are rebuilt.
-STATISTICS = 2
-
-
-class _Versioned(msgspec.Struct):
-    format: int
+# Raise this with any change to how a profile is fitted, so that stored ones are rebuilt.
+PROFILE_STATISTICS = 3
 
 
 @dataclass(frozen=True)
 class Model:
     """A loaded model. It holds no state, so any number of detectors can share one."""
 
-    manifest: Manifest
-    network: Network
+    spec: ModelSpec
+    trunk: OnnxTrunk
     head: Head
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str] | None = None) -> Self:
-        """Load a folder made by `train` or `adapt`; by default, the bundled model."""
+        """Load a folder made by `train`, `calibrate` or `adapt`; by default, the bundled model."""
         folder = Path(folder or BUNDLED)
-        manifest = read_manifest(folder)
-        graph, head = (read_checked(folder, name, manifest) for name in (NETWORK, HEAD))
-        network = Network(graph)
-        if network.features_shape != manifest.filterbank.features_shape(WINDOW):
-            raise _damaged(folder / MANIFEST, "the network does not fit its filterbank")
-        if not _is_near(network.known_answer(), manifest.known_answer):
+        spec = read_spec(folder)
+        graph, head = (read_verified(folder, name, spec) for name in (TRUNK, HEAD))
+        model = cls(spec, OnnxTrunk(graph), Head.from_bytes(head))
+        if mismatch := model._mismatch():
+            raise _damaged(folder / SPEC, mismatch)
+        if not _is_near(model.trunk.known_answer(), spec.known_answer):
             raise ModelError(
                 f'model "{folder}" does not give its known answer on this processor. '
                 "Install another release of onnxruntime."
             )
-        return cls(manifest, network, Head.from_bytes(head))
+        return model
+
+    @property
+    def basis(self) -> Basis:
+        return self.spec.basis
 
     @property
     def calibration(self) -> Calibration:
-        return self.manifest.calibration
+        return self.spec.calibration
+
+    @property
+    def cues(self) -> list[Cue]:
+        return [CUES[name] for name in self.calibration.cues]
 
     def recalibrated(self, calibration: Calibration) -> Self:
-        return replace(
-            self, manifest=msgspec.structs.replace(self.manifest, calibration=calibration)
-        )
+        return replace(self, spec=msgspec.structs.replace(self.spec, calibration=calibration))
 
     @cached_property
     def filterbank(self) -> Filterbank:
-        return Filterbank(self.manifest.filterbank)
+        return Filterbank(self.spec.filterbank)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Differs between models for which a profile's statistics would differ."""
-        files = self.manifest.sha256
-        parts = STATISTICS, files[NETWORK], files[HEAD], self.manifest.filterbank
+        """Differs between models that would extract other features, or fit another profile."""
+        spec, calibration = self.spec, self.calibration
+        network = spec.sha256[TRUNK], spec.sha256[HEAD], spec.filterbank, spec.readouts
+        parts = PROFILE_STATISTICS, network, calibration.cues, calibration.min_speech_logit
         return sha256(msgspec.json.encode(parts))
 
+    @cached_property
+    def version(self) -> str:
+        """Differs between any two models, even if only a threshold does."""
+        return sha256(msgspec.json.encode(self.spec, order="deterministic"))[:12]
 
-def read_manifest(folder: Path) -> Manifest:
-    data = _read(folder / MANIFEST)
+    def _mismatch(self) -> str | None:
+        if self.trunk.features_shape != self.spec.filterbank.features_shape(WINDOW):
+            return "the network does not fit its filterbank"
+        if sum(each.size for each in self.spec.readouts) != len(self.head.readout_bias):
+            return "the head does not fit its readouts"
+        needed = {
+            SPEECH_LOGIT,
+            SPEAKER_EMBEDDING,
+            *(cue.readout for cue in self.cues if cue.readout),
+        }
+        missing = needed - {each.name for each in self.spec.readouts}
+        return f'it has no readout "{min(missing)}"' if missing else None
+
+
+def read_spec(folder: Path) -> ModelSpec:
+    data = _read(folder / SPEC)
     try:
-        if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
+        stored = msgspec.json.decode(data, type=dict[str, Any])
+        if stored["format"] == 1:
+            stored = from_format_1(stored)
+        if stored["format"] != FORMAT:
             raise ModelError(
-                f'model "{folder}" has format {found}, and this release reads format {FORMAT}. '
-                "Upgrade edge-intox."
+                f'model "{folder}" has format {stored["format"]}, and this release reads up to '
+                f"{FORMAT}. Upgrade edge-intox."
             )
-        manifest = msgspec.json.decode(data, type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _damaged(folder / MANIFEST, str(error)) from error
-    if not _fits_the_cues(manifest.calibration):
-        raise _damaged(folder / MANIFEST, f"its calibration does not have {len(CUES)} cues")
-    return manifest
+        spec = msgspec.convert(stored, ModelSpec)
+    except KeyError as error:
+        raise _damaged(folder / SPEC, f"it has no {error}") from error
+    except (ValueError, TypeError, RecursionError) as error:
+        raise _damaged(folder / SPEC, str(error)) from error
+    if unknown := [name for name in spec.calibration.cues if name not in CUES]:
+        raise ModelError(
+            f'model "{folder}" uses the cue "{unknown[0]}", which this release cannot measure. '
+            "Upgrade edge-intox."
+        )
+    return spec
 
 
-def read_checked(folder: Path, name: str, manifest: Manifest) -> bytes:
+def read_verified(folder: Path, name: str, spec: ModelSpec) -> bytes:
     data = _read(folder / name)
-    if sha256(data) != manifest.sha256.get(name):
-        raise _damaged(folder / name, "its checksum is not the manifest's")
+    if sha256(data) != spec.sha256.get(name):
+        raise _damaged(folder / name, f"its checksum is not that in {SPEC}")
     return data
 
 
-def write_folder(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
-    """The manifest comes last, so a folder that was left unfinished never loads."""
+def read_files(folder: Path, spec: ModelSpec) -> dict[str, bytes]:
+    """Those that a new model takes over. A deployed copy may have left its weights behind."""
+    names = [TRUNK, HEAD, *([WEIGHTS] if (folder / WEIGHTS).exists() else [])]
+    return {name: read_verified(folder, name, spec) for name in names}
+
+
+def write_folder(folder: Path, spec: ModelSpec, files: dict[str, bytes]) -> None:
+    """The specification comes last, so a folder that was left unfinished never loads."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
         (folder / name).write_bytes(data)
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    (folder / SPEC).write_bytes(msgspec.json.format(msgspec.json.encode(spec)) + b"\n")
 
 
 def sha256(data: bytes) -> str:
@@ -117,14 +156,6 @@ def sha256(data: bytes) -> str:
 def _is_near(found: list[float], known: list[float]) -> bool:
     limit = KNOWN_ANSWER_TOLERANCE * math.hypot(*known)
     return len(found) == len(known) and math.dist(found, known) <= limit
-
-
-def _fits_the_cues(calibration: Calibration) -> bool:
-    sober, explanations = calibration.sober, calibration.explanations
-    matrices = [sober.day, sober.window, *(each.spread for each in explanations)]
-    vectors = [sober.bias, sober.bias_per_db, calibration.gains, *(e.shift for e in explanations)]
-    rows = [row for matrix in matrices for row in matrix]
-    return {*map(len, matrices), *map(len, vectors + rows)} == {len(CUES)}
 
 
 def _read(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from edge_intox.audio.microphone import BLOCK_S
 from edge_intox.config import ChimeConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import State, StateChanged
-from edge_intox.outputs.message import Message
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output
 
 RATE_HZ = 48_000
@@ -29,7 +29,7 @@ class Chime(Output):
         self._device = config.device
         self._quiet_at = 0.0
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Envelope) -> None:
         if isinstance(message.event, StateChanged) and message.event.state is State.ALARM:
             t = np.arange(round(TONE_S * RATE_HZ)) / RATE_HZ
             envelope = LEVEL * np.minimum(t / 0.01, 1) * (1 - t / TONE_S) ** 2
@@ -40,7 +40,7 @@ class Chime(Output):
             finally:
                 self._quiet_at = time.monotonic() + TAIL_S
 
-    def check(self) -> str:
+    def probe(self) -> str:
         self._play(bytes(RATE_HZ // 10))
         return f'speaker "{self._device}" takes sound'
 

@@ -1,24 +1,22 @@
 """Runs a program for each message, with the message in its environment. No shell is involved."""
 
-import dataclasses
 import logging
 import os
 import shutil
 import signal
 import subprocess
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
 from edge_intox.config import CommandConfig
 from edge_intox.errors import OutputError
-from edge_intox.outputs.message import Message, uptime_s
+from edge_intox.events import Message, to_json
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output
 
 # A program that hangs may have done its work first, such as sending a text. So repeats are few.
 ATTEMPTS = 3
-STAMP = ("basis", "vehicle", "trip", "sequence", "utc")
 
 log = logging.getLogger(__name__)
 
@@ -28,24 +26,23 @@ class Command(Output):
 
     def __init__(self, config: CommandConfig) -> None:
         self._config = config
-        self.beat_s = config.heartbeat_s
+        self.heartbeat_s = config.heartbeat_s
         self._running: subprocess.Popen[bytes] | None = None
-        self._last: Message | None = None
+        self._last: Envelope | None = None
         self._attempts = self._status = 0
 
-    def send(self, message: Message) -> None:
-        self.check()
+    def send(self, message: Envelope) -> None:
+        self.probe()
         self._attempts = self._attempts + 1 if message is self._last else 1
         self._last = message
         if self._attempts <= ATTEMPTS:
-            self._run(message.fields())
+            self._run(message.message())
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         if self._last:
-            fields = dataclasses.replace(self._last, made_s=uptime_s()).fields()
-            self._run({"event": "heartbeat", **{key: fields[key] for key in STAMP}})
+            self._run(self._last.heartbeat())
 
-    def check(self) -> str:
+    def probe(self) -> str:
         if not (found := shutil.which(self._config.arguments[0])):
             raise OutputError(
                 f'cannot run "{self._config.arguments[0]}". Give the program\'s path as the first '
@@ -58,14 +55,9 @@ class Command(Output):
             with suppress(ProcessLookupError):
                 os.killpg(running.pid, signal.SIGKILL)
 
-    def _run(self, fields: dict[str, Any]) -> None:
-        words = {
-            key: "; ".join(value) if isinstance(value, list | tuple) else value
-            for key, value in (fields | {"json": msgspec.json.encode(fields).decode()}).items()
-        }
-        variables = {
-            f"EDGE_INTOX_{k.upper()}": "" if v is None else str(v) for k, v in words.items()
-        }
+    def _run(self, message: Message) -> None:
+        fields = msgspec.to_builtins(message) | {"json": to_json(message)}
+        variables = {f"EDGE_INTOX_{name.upper()}": _as_text(fields[name]) for name in fields}
         with subprocess.Popen(
             self._config.arguments,
             env=os.environ | variables,
@@ -85,3 +77,11 @@ class Command(Output):
         if status not in (0, self._status):
             log.warning("output command: it ended with status %d", status)
         self._status = status or self._status
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, tuple | list) and all(isinstance(each, str) for each in value):
+        return "; ".join(value)
+    if isinstance(value, tuple | list | dict):
+        return msgspec.json.encode(value).decode()
+    return "" if value is None else str(value)

@@ -8,7 +8,7 @@ from gpiod.line import Direction, Value
 from edge_intox.config import GpioConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import State, StateChanged
-from edge_intox.outputs.message import Message
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output
 
 CONSUMER = "edge-intox"
@@ -19,22 +19,22 @@ class Gpio(Output):
 
     def __init__(self, config: GpioConfig) -> None:
         self._config = config
-        self.beat_s = 0.5 if config.heartbeat_line else None
+        self.heartbeat_s = 0.5 if config.heartbeat_line else None
         self._requests: dict[str, gpiod.LineRequest] = {}
         self._state = State.UNKNOWN
         self._pulse = False
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Envelope) -> None:
         if isinstance(message.event, StateChanged):
             self._state = message.event.state
         self._set(self._config.line, self._state is State.ALARM)
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         if self._config.heartbeat_line:
             self._pulse = not self._pulse and self._state is not State.UNKNOWN
             self._set(self._config.heartbeat_line, self._pulse)
 
-    def check(self) -> str:
+    def probe(self) -> str:
         names = filter(None, (self._config.line, self._config.heartbeat_line))
         return ", ".join(f"{name} is free on {_find(name)[0]}" for name in names)
 

@@ -10,8 +10,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
+from edge_intox.events import to_json
 from edge_intox.outputs.board import board_name
-from edge_intox.outputs.message import Message
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output
 
 AT_LEAST_ONCE = 1
@@ -22,10 +23,10 @@ MAX_RECONNECT_S = 8
 
 
 class Mqtt(Output):
-    """`send` fails until the broker has acknowledged, so the offline queue is the mailbox."""
+    """`send` fails until the broker has acknowledged, so the offline queue is the queue."""
 
     retry_s = 1.0
-    beat_s = 5.0
+    heartbeat_s = 5.0
     keeps_history = True
 
     def __init__(self, config: MqttConfig, vehicle: str) -> None:
@@ -37,26 +38,26 @@ class Mqtt(Output):
         self._client: Client | None = None
         self._connected = threading.Event()
         self._cause = "no answer"
-        self._retained: dict[str, Message] = {}
+        self._retained: dict[str, Envelope] = {}
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Envelope) -> None:
         client = self._online()
-        topic = f"{self._topic}/{message.fields()['event']}"
-        if message.lasts:
+        topic = f"{self._topic}/{message.event.__struct_config__.tag}"
+        if message.is_retained:
             self._retained = self._retained | {topic: message}
-        if not _acknowledged(client, topic, message.to_json(), retain=message.lasts):
+        if not _acknowledged(client, topic, to_json(message.message()), retain=message.is_retained):
             raise self._unreachable()
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         self._online()
 
-    def check(self) -> str:
-        probe = Mqtt(self._config, "doctor")
-        client = probe._connect(announce=False)
-        reached = probe._connected.wait(TIMEOUT_S)
+    def probe(self) -> str:
+        trial = Mqtt(self._config, "doctor")
+        client = trial._connect(announce=False)
+        reached = trial._connected.wait(TIMEOUT_S)
         client.disconnect()
         if not reached:
-            raise probe._unreachable()
+            raise trial._unreachable()
         return f"{self._config.host}:{self._port} accepts us, for {self._topic}/"
 
     def close(self) -> None:
@@ -85,7 +86,7 @@ class Mqtt(Output):
             if announce:
                 # The broker may have restarted, and forgotten.
                 for topic, message in self._retained.items():
-                    client.publish(topic, message.to_json(), AT_LEAST_ONCE, retain=True)
+                    client.publish(topic, to_json(message.message()), AT_LEAST_ONCE, retain=True)
                 client.publish(availability, "online", AT_LEAST_ONCE, retain=True)
             self._cause = "the connection broke"
             self._connected.set()

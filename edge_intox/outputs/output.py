@@ -2,28 +2,28 @@
 
 from abc import ABC, abstractmethod
 
-from edge_intox.outputs.message import Message
+from edge_intox.outputs.envelope import Envelope
 
 
 class Output(ABC):
     """Has a thread to itself, so it may block. It raises `OutputError` to be tried again."""
 
     retry_s = 5.0
-    beat_s: float | None = None
+    heartbeat_s: float | None = None
     # After a failure: is every message still wanted, or only the latest?
     keeps_history = False
     # Scores are personal, so they go only to whoever asks for them at the device.
     takes_windows = False
 
     @abstractmethod
-    def send(self, message: Message) -> None: ...
+    def send(self, message: Envelope) -> None: ...
 
-    def check(self) -> str:
-        """Say that it would work, or raise why not, without telling its receiver anything."""
+    def probe(self) -> str:
+        """For `doctor`: describe the working output, or raise why it fails. It sends no event."""
         return "ready"
 
-    def beat(self) -> None:  # noqa: B027 (optional)
-        """Show that the daemon lives. Called after each `beat_s` with nothing to send."""
+    def heartbeat(self) -> None:  # noqa: B027 (optional)
+        """Show that the daemon lives. Called after each `heartbeat_s` with nothing to send."""
 
     def is_sounding(self) -> bool:
         return False

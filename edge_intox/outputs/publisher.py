@@ -8,12 +8,11 @@ import msgspec
 
 from edge_intox.config import ChimeConfig, CommandConfig, Config, GpioConfig, MqttConfig
 from edge_intox.errors import extra
-from edge_intox.events import Health, StateChanged
-from edge_intox.outputs.courier import Courier
-from edge_intox.outputs.message import Message
+from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.output import Output
+from edge_intox.outputs.worker import OutputWorker
 
-PATIENCE_S = 3.0
+FLUSH_TIMEOUT_S = 3.0
 
 
 def configured_outputs(config: Config, vehicle: str) -> dict[str, Output]:
@@ -47,34 +46,34 @@ class Publisher:
     """No method but `retire` ever waits for an output."""
 
     def __init__(self) -> None:
-        self.couriers: list[Courier] = []
-        self.latest: dict[type, Message] = {}
+        self.workers: list[OutputWorker] = []
+        self.latest: dict[type, Envelope] = {}
         self._lock = threading.Lock()
 
-    def publish(self, message: Message) -> None:
+    def publish(self, message: Envelope) -> None:
         with self._lock:
-            if message.lasts:
+            if message.is_retained:
                 self.latest[type(message.event)] = message
-            for courier in self.couriers:
-                if courier.output.takes_windows or isinstance(message.event, StateChanged | Health):
-                    courier.mailbox.put(message)
+            for worker in self.workers:
+                if worker.output.takes_windows or isinstance(message.event, Published):
+                    worker.queue.put(message)
 
-    def add(self, name: str, output: Output) -> Courier:
+    def add(self, name: str, output: Output) -> OutputWorker:
         """A new output first hears how things stand."""
-        courier = Courier(name, output)
+        worker = OutputWorker(name, output)
         with self._lock:
             for message in sorted(self.latest.values(), key=lambda each: each.sequence):
-                courier.mailbox.put(message)
-            self.couriers = [*self.couriers, courier]
-        return courier
+                worker.queue.put(message)
+            self.workers = [*self.workers, worker]
+        return worker
 
-    def retire(self, couriers: Sequence[Courier]) -> None:
+    def retire(self, workers: Sequence[OutputWorker]) -> None:
         with self._lock:
-            self.couriers = [each for each in self.couriers if each not in couriers]
-        deadline = time.monotonic() + PATIENCE_S
+            self.workers = [each for each in self.workers if each not in workers]
+        deadline = time.monotonic() + FLUSH_TIMEOUT_S
         # Quick outputs go on with their last messages while a slow one is waited for.
-        for courier in couriers:
-            courier.stop(max(deadline - time.monotonic(), 0))
+        for worker in workers:
+            worker.stop(max(deadline - time.monotonic(), 0))
 
     def is_sounding(self) -> bool:
-        return any(courier.output.is_sounding() for courier in self.couriers)
+        return any(worker.output.is_sounding() for worker in self.workers)

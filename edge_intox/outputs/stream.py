@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from edge_intox.events import to_json
-from edge_intox.outputs.message import Message
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output
 
 
@@ -13,5 +13,5 @@ class Stream(Output):
     def __init__(self, write: Callable[[bytes], object]) -> None:
         self._write = write
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Envelope) -> None:
         self._write(to_json(message.event).encode() + b"\n")

@@ -1,9 +1,9 @@
 """Runs the cases, in one process or in several."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 from edge_intox.audio import Samples
 from edge_intox.audio.blocks import paced
@@ -12,12 +12,14 @@ from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
 from edge_intox.events import Event, Summary
 from edge_intox.replay.cases import Case
-from edge_intox.replay.trace import Trace, Tracer
+from edge_intox.replay.trace import Trace, TraceRecorder
 
-# A fork starts at once, and shares the model's memory. A Mac's libraries do not survive one.
-START = "fork" if sys.platform == "linux" else "spawn"
 
-Verdict = Literal["met", "not met", "error", "no expectation"]
+class Verdict(StrEnum):
+    MET = "met"
+    NOT_MET = "not met"
+    ERROR = "error"
+    NO_EXPECTATION = "no expectation"
 
 
 class Position(NamedTuple):
@@ -36,8 +38,8 @@ class Result:
     @property
     def verdict(self) -> Verdict:
         if self.fault:
-            return "not met" if self.summary else "error"
-        return "met" if self.case.expected else "no expectation"
+            return Verdict.NOT_MET if self.summary else Verdict.ERROR
+        return Verdict.MET if self.case.expected else Verdict.NO_EXPECTATION
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,14 @@ class Replayer:
             for case in cases:
                 yield from self._replay(case)
             return
-        from edge_intox.workers import in_parallel  # multiprocessing is slow to import
+        from edge_intox.replay.pool import in_parallel  # multiprocessing is slow to import
 
-        for items in in_parallel(self._whole_replay, cases, jobs, START):
+        for items in in_parallel(self._whole_replay, cases, jobs):
             yield from items
 
     def _replay(self, case: Case) -> Iterator[Event | Position | Result]:
         detector = self.new_detector[case.driver]()
-        tracer = Tracer(detector) if self.traces else None
+        tracer = TraceRecorder(detector) if self.traces else None
         source: Iterable[Samples] = read_recording(case.file)
         try:
             for block in paced(source) if self.realtime else source:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge_intox.errors import AudioError, ManifestError
 from edge_intox.events import State, Summary
-from edge_intox.files.table import Row, path_beside, read_rows
+from edge_intox.files.manifest import Row, path_beside, read_rows
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
 # Those of the second line cannot be read. In a folder they must be reported, not passed over.

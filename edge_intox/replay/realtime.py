@@ -6,28 +6,28 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from edge_intox import reasons
 from edge_intox.config import Config
-from edge_intox.decision.reasons import OUTAGES
 from edge_intox.errors import OutputError
-from edge_intox.events import Basis, Event, Health, State, StateChanged
+from edge_intox.events import Basis, Event, Health, NotListening, State, StateChanged
 from edge_intox.outputs.board import vehicle_name
-from edge_intox.outputs.message import Message, new_trip
+from edge_intox.outputs.envelope import Envelope, Published, new_trip
 from edge_intox.outputs.publisher import Publisher, configured_outputs
 
 
-class Bench:
+class ReplayPublisher:
     def __init__(self, config: Config, basis: Basis) -> None:
         self._vehicle, self._basis = vehicle_name(config), basis
         self._publisher = Publisher()
         outputs = configured_outputs(config, self._vehicle)
-        self.couriers = [self._publisher.add(name, output) for name, output in outputs.items()]
+        self.workers = [self._publisher.add(name, output) for name, output in outputs.items()]
         self._sequence = itertools.count(1)
         self._trip = ""
         self._state: StateChanged | None = None
         self._t = 0.0
 
-    def tell(self, event: Event) -> None:
-        if not isinstance(event, StateChanged | Health):
+    def publish(self, event: Event) -> None:
+        if not isinstance(event, Published):
             return
         self._t = event.t
         if isinstance(event, StateChanged):
@@ -40,23 +40,24 @@ class Bench:
     def close(self) -> None:
         """Leave no alarm standing on a broker or a line."""
         if last := self._state:
-            ending = {"t": self._t, "previous": last.state, "reasons": (OUTAGES["no_audio"],)}
-            self._publish(replace(last, state=State.UNKNOWN, **ending))
+            why = (NotListening("no_audio"),)
+            ending = replace(last, t=self._t, state=State.UNKNOWN, previous=last.state)
+            self._publish(replace(ending, reasons=reasons.phrases(why), reason_codes=why))
             self._publish(Health(self._t, "stopped", "the replay has ended"))
-        self._publisher.retire(self.couriers)
+        self._publisher.retire(self.workers)
 
     def _publish(self, event: Event) -> None:
         stamp = self._vehicle, self._trip, next(self._sequence), self._basis
-        self._publisher.publish(Message(event, *stamp))
+        self._publisher.publish(Envelope(event, *stamp))
 
 
 @contextmanager
-def on_the_bench(config: Config, basis: Basis) -> Iterator[Bench]:
-    bench = Bench(config, basis)
+def publishing(config: Config, basis: Basis) -> Iterator[ReplayPublisher]:
+    publisher = ReplayPublisher(config, basis)
     try:
-        yield bench
+        yield publisher
     finally:
-        bench.close()
-    for courier in bench.couriers:
-        if courier.fault:
-            raise OutputError(f"output {courier.name}: {courier.fault}")
+        publisher.close()
+    for worker in publisher.workers:
+        if worker.fault:
+            raise OutputError(f"output {worker.name}: {worker.fault}")

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import Samples
-from edge_intox.speech.activity import FRAME
-from edge_intox.speech.filterbank import TINY, Filterbank, FilterbankSettings
+from edge_intox.frontend.fbank import TINY, Filterbank, FilterbankSettings
+from edge_intox.frontend.vad import FRAME
 
 SETTINGS = FilterbankSettings(frame_samples=FRAME, hop_samples=FRAME)
 LEAST_COLUMN_FRAMES = 8  # about a syllable

@@ -9,7 +9,7 @@ from pathlib import Path
 from edge_intox.audio.recording import stated_seconds
 from edge_intox.errors import AudioError
 from edge_intox.events import Event, Scored, Skipped
-from edge_intox.replay.batch import Position, Result
+from edge_intox.replay.batch import Position, Result, Verdict
 from edge_intox.replay.cases import Case
 from edge_intox.views.events import show_event
 from edge_intox.views.text import clock, is_terminal, note, print_error
@@ -22,9 +22,9 @@ def show_batch(
     items: Iterable[Event | Position | Result],
     cases: Sequence[Case],
     as_json: bool,
-    tell: Callable[[Event], None] | None,
+    publish: Callable[[Event], None] | None,
 ) -> list[Result]:
-    """`tell` gets each event too. Somebody is then watching, so every window is shown."""
+    """`publish` gets each event too. Somebody is then watching, so every window is shown."""
     progress = _Progress(cases)
     results: list[Result] = []
     try:
@@ -33,15 +33,15 @@ def show_batch(
                 progress.show(len(results), item.t)
             elif isinstance(item, Result):
                 results.append(item)
-                if item.verdict == "error":
+                if item.verdict is Verdict.ERROR:
                     progress.erase()
                     print_error(str(item.fault))
                 progress.show(len(results))
-            elif as_json or tell or not isinstance(item, Scored | Skipped):
+            elif as_json or publish or not isinstance(item, Scored | Skipped):
                 progress.erase()
                 show_event(item, as_json)
-                if tell:
-                    tell(item)
+                if publish:
+                    publish(item)
     finally:
         progress.erase()
     return results

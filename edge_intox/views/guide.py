@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 
 from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
 from edge_intox.check import CHECK_SPEECH_S
-from edge_intox.drivers.enrollment import Enrollment, SoberSpeech
 from edge_intox.events import Progress
 from edge_intox.model.folder import Model
+from edge_intox.profile.enrollment import Enrollment, SoberSpeech
 from edge_intox.views.scripts import Script
 from edge_intox.views.text import is_terminal, note, printable
 

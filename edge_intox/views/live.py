@@ -12,8 +12,8 @@ from rich.text import Text
 
 from edge_intox.detector import Detector
 from edge_intox.events import Progress, Scored, Skip, Skipped, State
-from edge_intox.model.manifest import Thresholds
-from edge_intox.speech.windows import WINDOW_S
+from edge_intox.frontend.segmenter import WINDOW_S
+from edge_intox.model.calibration import Thresholds
 from edge_intox.views.events import COLOURS
 from edge_intox.views.scripts import Script
 from edge_intox.views.text import clock, printable
@@ -58,7 +58,8 @@ def trip_panel(
 ) -> Panel:
     """`window` is the latest."""
     summary, tick = detector.summary(), detector.last_tick
-    is_speech = any(tick.voiced[len(tick.voiced) // 2 :])
+    thresholds = detector.model.calibration.thresholds
+    is_speech = any(tick.is_speech[len(tick.is_speech) // 2 :])
     rows = _grid()
     rows.add_column(style="dim", width=8)
     rows.add_column(ratio=1)
@@ -73,7 +74,7 @@ def trip_panel(
     counts = f"{summary.windows:4} scored, {sum(summary.skipped.values())} skipped"
     rows.add_row("Speaker", _speaker(window), counts)
     evidence = "none yet" if summary.evidence is None else f"{summary.evidence:+4.1f}"
-    rows.add_row("Evidence", _Gauge(summary.evidence, detector.thresholds, summary.state), evidence)
+    rows.add_row("Evidence", _Gauge(summary.evidence, thresholds, summary.state), evidence)
 
     state = _grid()
     state.add_column(style="dim", width=8)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
-from edge_intox.replay.batch import Result
+from edge_intox.replay.batch import Result, Verdict
 from edge_intox.views.text import counted, printable
 
-JUNIT_TAGS = {"not met": "failure", "error": "error", "no expectation": "skipped"}
+JUNIT_TAGS = {Verdict.NOT_MET: "failure", Verdict.ERROR: "error", Verdict.NO_EXPECTATION: "skipped"}
 
 
 def tally(results: Sequence[Result]) -> str:
@@ -31,9 +31,9 @@ def junit(results: Sequence[Result]) -> bytes:
         "testsuite",
         name="edge-intox replay",
         tests=str(len(results)),
-        failures=str(counts["not met"]),
-        errors=str(counts["error"]),
-        skipped=str(counts["no expectation"]),
+        failures=str(counts[Verdict.NOT_MET]),
+        errors=str(counts[Verdict.ERROR]),
+        skipped=str(counts[Verdict.NO_EXPECTATION]),
     ).extend(_test_cases(results))
     ElementTree.indent(suites)
     return bytes(ElementTree.tostring(suites, "utf-8", xml_declaration=True)) + b"\n"

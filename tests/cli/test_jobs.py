@@ -10,6 +10,7 @@ import pytest
 from edge_intox import Detector
 from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
 from edge_intox.replay import batch as replaying
+from edge_intox.replay import pool
 from edge_intox.replay.cases import Case
 from tests.support import EDGE_INTOX, eventually, run
 
@@ -29,7 +30,7 @@ def test_jobs_change_nothing_but_the_speed(store, wav, sober, style):
 def test_workers_that_are_spawned_as_on_a_mac_give_the_same(model, profile, monkeypatch):
     replayer = replaying.Replayer({None: partial(Detector, model, profile)})
     cases = [Case(str(IMPAIRED_TRIP)), Case(str(SOBER_TRIP))]
-    monkeypatch.setattr(replaying, "START", "spawn")
+    monkeypatch.setattr(pool, "START_METHOD", "spawn")
     alone = [each for each in replayer.run(cases, 1) if not isinstance(each, replaying.Position)]
     assert list(replayer.run(cases, 2)) == alone
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from edge_intox.speech.windows import speech_windows
+from edge_intox.frontend.segmenter import speech_windows
 from tests.support import EDGE_INTOX, eventually, run
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["*"]

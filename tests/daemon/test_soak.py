@@ -13,7 +13,7 @@ import itertools, json, pathlib, random, sys
 import edge_intox.cli, numpy as np
 from edge_intox.audio.portaudio import look_again
 from edge_intox.config import load_config
-from edge_intox.daemon.answers import answer
+from edge_intox.daemon.handlers import handle
 from edge_intox.daemon.control import claimed, serving
 from edge_intox.daemon.protocol import run_folder, socket_path
 from edge_intox.daemon.recovery import Closed
@@ -31,7 +31,7 @@ def talk(path):
 def hour(path):
     rng = random.Random(0)  # numpy.random would add megabytes that the daemon never loads
     road = np.fromiter((rng.gauss(0, 0.003) for _ in range(36000)), np.float32).reshape(3, -1)
-    service.watch.reset()
+    service.runner.reset()
     yield from itertools.chain.from_iterable(map(talk, [path] * 3))
     for _ in range(30):
         look_again()
@@ -43,7 +43,7 @@ def hour(path):
 config, memory = load_config(pathlib.Path(sys.argv[1])), []
 with claimed(run_folder(config)):
     service = Service(lambda: config, config, as_json=False)
-    with serving(socket_path(config), lambda *call: answer(service, *call)):
+    with serving(socket_path(config), lambda *call: handle(service, *call)):
         service.run(block for _ in range(24) for block in hour(sys.argv[2]))
 print(json.dumps([service.status().t, service.status().windows, memory, memory_mib("VmHWM")]))
 """

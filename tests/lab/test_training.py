@@ -8,7 +8,7 @@ import soundfile
 from scipy.stats import mannwhitneyu
 
 from edge_intox import Enrollment, Model
-from edge_intox.drivers.profile import Profile
+from edge_intox.profile.profile import Profile
 from tests.lab.mock_corpora import write_alc
 from tests.support import EDGE_INTOX, refusal, run, run_json, trip
 
@@ -19,7 +19,7 @@ def test_the_papers_shape_has_the_papers_layers():
     import torch
 
     from edge_intox.lab.training.resnet import resnet
-    from edge_intox.model.manifest import NetworkShape
+    from edge_intox.model.spec import NetworkShape
 
     network = resnet(NetworkShape(stem_stride=1, blocks=2))
     assert network(torch.zeros(1, 1, 352, 64)).shape == (1, 128, 352 // 8, 8)
@@ -32,7 +32,7 @@ def test_a_planted_effect_in_alc_is_learned_and_measured(people, tmp_path):
     (tmp_path / "sober.csv").write_text("path,speaker,session\nreader.wav,reader,1")
     options = "--out", out, "--steps", 20, "--sober", tmp_path / "sober.csv"
     assert "went unmeasured" in run("train", corpus, *options).stderr
-    assert Model.load(out).manifest.provenance["training_speakers"] == 3 + 1
+    assert Model.load(out).spec.provenance["training_speakers"] == 3 + 1
     assert {file.name for file in out.iterdir()} == {
         "manifest.json",
         "network.onnx",
@@ -67,7 +67,7 @@ def test_shuffled_labels_give_chance(people, tmp_path):
     for index, (parked, *trips) in enumerate(people[7:]):
         enrollment = Enrollment(model)
         enrollment.hear([parked])
-        profile = Profile.of("driver", [enrollment.finish().observations(model)], model)
+        profile = Profile.fit("driver", [enrollment.finish().features(model)], model)
         labelled = trips[::-1] if index % 2 else trips
         evidence.append([trip(model, [profile], audio)[1].evidence or 0 for audio in labelled])
     sober, drunk = np.transpose(evidence)
@@ -88,7 +88,7 @@ def test_unlabelled_speech_trains_a_new_shape_across_an_interruption(people, tmp
         rows.writerow(["sealed.wav", "sealed", 0, "test"])
     out = tmp_path / "model"
     arguments = ["train", tmp_path / "corpus.csv", "--out", out, "--steps", "150"]
-    arguments += ["--stem-stride", "4", "--widths", "8,16", "--blocks", "1"]
+    arguments += ["--stem-stride", "4", "--widths", "8,16", "--blocks", "1", "--bands", "80"]
 
     with subprocess.Popen([EDGE_INTOX, *arguments], stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("step 100,") for line in process.stderr)
@@ -96,8 +96,8 @@ def test_unlabelled_speech_trains_a_new_shape_across_an_interruption(people, tmp
     assert "manifest.json" in refusal("demo", "--model", out)
     assert "resuming after step 100" in run(*arguments).stderr
 
-    manifest = Model.load(out).manifest
-    assert (manifest.basis, manifest.shape.widths) == ("simulated", (8, 16))
+    spec = Model.load(out).spec
+    assert (spec.basis, spec.shape.widths, spec.filterbank.bands) == ("simulated", (8, 16), 80)
     options = "--model", out, "--profiles", tmp_path / "profiles"
     run("enroll", "x", wav(people[0][0], "a.wav"), wav(people[0][1], "b.wav"), *options)
     assert run_json("replay", wav(people[0][1]), *options)[-1]["windows"] > 3

@@ -11,10 +11,11 @@ import pytest
 
 from edge_intox import Model
 from edge_intox.errors import ModelError
-from edge_intox.model.folder import BUNDLED, NETWORK
-from edge_intox.model.network import onnxruntime
-from edge_intox.speech.filterbank import Filterbank
-from edge_intox.speech.windows import speech_windows
+from edge_intox.frontend.fbank import Filterbank
+from edge_intox.frontend.segmenter import speech_windows
+from edge_intox.model.folder import BUNDLED, TRUNK
+from edge_intox.network.head import length_normalized
+from edge_intox.network.trunk import onnxruntime
 from tests.support import ROOT
 
 
@@ -26,7 +27,7 @@ def copy(tmp_path):
 def test_the_optimized_graph_holds_only_integer_convolutions(tmp_path):
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
-    onnxruntime.InferenceSession(BUNDLED / NETWORK, options, providers=["CPUExecutionProvider"])
+    onnxruntime.InferenceSession(BUNDLED / TRUNK, options, providers=["CPUExecutionProvider"])
     kinds = Counter(node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node)
     # The stem, two in each of four blocks, three shortcuts, and the one along time.
     assert {kind: count for kind, count in kinds.items() if "Conv" in kind} == {"QLinearConv": 13}
@@ -38,7 +39,7 @@ def test_int8_and_the_numpy_head_agree_with_pytorch(model, profile, speech, sobe
 
     from edge_intox.lab.training.export import load_weights
 
-    filterbank = Filterbank(model.manifest.filterbank)
+    filterbank = Filterbank(model.spec.filterbank)
     trips = np.array([filterbank(w.samples) for w in speech_windows(np.append(sober, impaired))])
     enrollment = np.array([filterbank(pcm / np.float32(32768)) for pcm in speech.pcm])
     network = load_weights(BUNDLED)
@@ -47,16 +48,17 @@ def test_int8_and_the_numpy_head_agree_with_pytorch(model, profile, speech, sobe
         references, _ = network(torch.from_numpy(enrollment)[:, None])
         expected_scores = network.score(references[:, None], embeddings[:, None])[:, 0].numpy()
 
-    outputs = [model.network(features) for features in trips]
-    normalized = (
-        np.array([e for e, _ in outputs]) - profile.embedding_mean
-    ) / profile.embedding_deviation
+    outputs = [model.trunk(features) for features in trips]
+    mean, std = profile.baseline.references["network_score"]
+    normalized = (np.array([e for e, _ in outputs]) - mean) / std
     errors = model.head.score(normalized) - expected_scores
     assert errors.std() < 0.1 * expected_scores.std()
-    _, slowness, voices = zip(*(model.head.read(steps) for _, steps in outputs), strict=True)
-    expected_voices = torch.nn.functional.normalize(readouts[:, 2:]).numpy()
+    read = [model.head.read(steps, model.spec.readouts) for _, steps in outputs]
+    slowness = np.array([each["log_duration"] for each in read])
+    voices = np.array([length_normalized(each["speaker_embedding"]) for each in read])
+    expected_voices = torch.nn.functional.normalize(readouts["speaker_embedding"]).numpy()
     assert (voices * expected_voices).sum(axis=1).mean() > 0.98
-    assert np.std(slowness - readouts[:, 1].numpy() / 10) < 0.2 * np.std(slowness)
+    assert np.std(slowness - readouts["log_duration"].numpy() / 10) < 0.2 * np.std(slowness)
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "network.onnx", "head.npz"])
@@ -82,6 +84,10 @@ def test_a_damaged_file_is_named(copy, name, damage):
         (lambda m: m["calibration"]["gains"].pop(), "8 cues"),
         (lambda m: m["calibration"]["thresholds"].update(alarm=-9), "thresholds must rise"),
         (lambda m: m["filterbank"].update(bands=40), "network does not fit"),
+        (lambda m: m["calibration"]["cues"].__setitem__(0, "jitter"), '"jitter".*Upgrade'),
+        (lambda m: m["readouts"][1].update(name="tempo"), 'no readout "log_duration"'),
+        (lambda m: m["readouts"].pop(), "head does not fit"),
+        (lambda m: m.update(format=1), "damaged: it has no 'gates'"),
     ],
 )
 def test_a_manifest_that_cannot_work_is_refused(copy, edit, cause):

@@ -6,11 +6,11 @@ from edge_intox.outputs.command import Command
 from tests.support import eventually
 
 
-def test_the_event_is_in_the_environment_and_stays_text(publisher, tell, tmp_path):
+def test_the_event_is_in_the_environment_and_stays_text(publisher, publish, tmp_path):
     script = 'env >"$0.part" && echo "$1" >>"$0.part" && mv "$0.part" "$0"'
     arguments = ("sh", "-c", script, str(tmp_path / "seen"), "$HOME; *")
     publisher.add("command", Command(CommandConfig(arguments)))
-    tell("alarm", driver="$(id) O'Neil")
+    publish("alarm", driver="$(id) O'Neil")
     eventually((tmp_path / "seen").exists)
     assert set((tmp_path / "seen").read_text().splitlines()) >= {
         "EDGE_INTOX_EVENT=state",
@@ -23,32 +23,32 @@ def test_the_event_is_in_the_environment_and_stays_text(publisher, tell, tmp_pat
     }
 
 
-def test_it_gets_states_health_and_heartbeats_but_no_scores(publisher, tell, hook):
+def test_it_gets_states_health_and_heartbeats_but_no_scores(publisher, publish, hook):
     publisher.add("command", Command(CommandConfig((str(hook.path),), heartbeat_s=0.2)))
-    tell(Scored(1.0, "ana", 1.0, 1.0, 20.0))
-    tell(Health(1.0, "no_audio", "unplugged"))
-    tell("unknown")
+    publish(Scored(1.0, "ana", 1.0, 1.0, 20.0))
+    publish(Health(1.0, "no_audio", "unplugged"))
+    publish("unknown")
     beat = eventually(lambda: hook.heard("heartbeat"))[0]
     assert (beat["sequence"], beat["basis"], "state" in beat) == (3, "simulated", False)
     assert (hook.heard("window"), hook.heard("health")[0]["basis"]) == ([], "simulated")
 
 
-def test_a_hook_that_hangs_is_killed_and_then_gets_the_latest_state(publisher, tell, hook):
+def test_a_hook_that_hangs_is_killed_and_then_gets_the_latest_state(publisher, publish, hook):
     hook.stuck.touch()
-    courier = publisher.add("command", Command(CommandConfig((str(hook.path),), timeout_s=1)))
-    *_, latest = [tell(state) for state in ["baseline", "suspect"] * 20 + ["alarm"]]
+    worker = publisher.add("command", Command(CommandConfig((str(hook.path),), timeout_s=1)))
+    *_, latest = [publish(state) for state in ["baseline", "suspect"] * 20 + ["alarm"]]
     child = Path("/proc", eventually(hook.stuck.read_text).strip(), "cmdline")
     hook.stuck.unlink()
-    assert "killed after 1 s" in eventually(lambda: courier.fault)
+    assert "killed after 1 s" in eventually(lambda: worker.fault)
     assert [each["sequence"] for each in eventually(lambda: hook.heard("state"))] == [latest]
     assert not (child.exists() and child.read_bytes())
-    eventually(lambda: courier.fault is None)
+    eventually(lambda: worker.fault is None)
 
 
-def test_a_hook_that_works_and_then_hangs_is_not_repeated_for_ever(publisher, tell, tmp_path):
+def test_a_hook_that_works_and_then_hangs_is_not_repeated_for_ever(publisher, publish, tmp_path):
     arguments = ("sh", "-c", 'echo $EDGE_INTOX_STATE >>"$0"; sleep 9', str(tmp_path / "texts"))
-    courier = publisher.add("command", Command(CommandConfig(arguments, timeout_s=0.3)))
-    tell("alarm")
-    eventually(lambda: courier.fault)
-    eventually(lambda: courier.fault is None)
+    worker = publisher.add("command", Command(CommandConfig(arguments, timeout_s=0.3)))
+    publish("alarm")
+    eventually(lambda: worker.fault)
+    eventually(lambda: worker.fault is None)
     assert (tmp_path / "texts").read_text().split() == ["alarm"] * 3

@@ -5,8 +5,8 @@ from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import Health
 from edge_intox.outputs.board import board_name
-from edge_intox.outputs.mailbox import SIZE
 from edge_intox.outputs.mqtt import Mqtt
+from edge_intox.outputs.queue import SIZE
 from tests.receivers import payloads
 from tests.support import eventually
 
@@ -15,12 +15,12 @@ def output(settings):
     return Mqtt(msgspec.convert(settings, MqttConfig, dec_hook=lambda kind, v: kind(v)), "van-7")
 
 
-def test_a_late_subscriber_finds_the_state_and_the_health(broker, publisher, tell):
+def test_a_late_subscriber_finds_the_state_and_the_health(broker, publisher, publish):
     with broker.subscription() as received:
         publisher.add("mqtt", output(broker.settings))
-        tell(Health(1.0, "ok", ""))
-        tell(Health(2.0, "audio_lost", ""))
-        tell("alarm")
+        publish(Health(1.0, "ok", ""))
+        publish(Health(2.0, "audio_lost", ""))
+        publish("alarm")
         eventually(lambda: payloads(received, "state"))
     with broker.subscription() as later:
         eventually(lambda: len(later) == 3)
@@ -29,22 +29,22 @@ def test_a_late_subscriber_finds_the_state_and_the_health(broker, publisher, tel
     }
     assert payloads(later, "health")[0]["status"] == "ok"
     assert set(payloads(later, "state")[0]) == {
-        *("event", "t", "driver", "state", "previous", "reasons", "basis"),
-        *("vehicle", "trip", "sequence", "utc"),
+        *("event", "t", "driver", "state", "previous", "reasons", "reason_codes", "basis"),
+        *("vehicle", "trip", "sequence", "utc", "schema"),
     }
 
 
 def test_the_queue_is_bounded_while_the_broker_is_down_and_keeps_the_latest_state(
-    broker, publisher, tell
+    broker, publisher, publish
 ):
     with broker.subscription() as received:
-        courier = publisher.add("mqtt", output(broker.settings))
-        tell("baseline")
+        worker = publisher.add("mqtt", output(broker.settings))
+        publish("baseline")
         eventually(lambda: payloads(received, "state"))
     broker.stop()
-    assert "cannot reach" in eventually(lambda: courier.fault)
-    alarm = tell("alarm")
-    *_, last = [tell(Health(1.0, "audio_lost", "")) for _ in range(3 * SIZE)]
+    assert "cannot reach" in eventually(lambda: worker.fault)
+    alarm = publish("alarm")
+    *_, last = [publish(Health(1.0, "audio_lost", "")) for _ in range(3 * SIZE)]
     broker.start()
     with broker.subscription() as received:
         eventually(
@@ -55,10 +55,10 @@ def test_the_queue_is_bounded_while_the_broker_is_down_and_keeps_the_latest_stat
     assert payloads(received, "availability") == ["online"]
 
 
-def test_a_broker_that_has_forgotten_is_told_again(broker, publisher, tell):
+def test_a_broker_that_has_forgotten_is_told_again(broker, publisher, publish):
     with broker.subscription() as received:
         publisher.add("mqtt", output(broker.settings))
-        tell("suspect")
+        publish("suspect")
         eventually(lambda: payloads(received, "state"))
     broker.stop()
     broker.start()
@@ -68,7 +68,7 @@ def test_a_broker_that_has_forgotten_is_told_again(broker, publisher, tell):
 
 def test_a_broker_with_an_unknown_certificate_gets_no_password(broker):
     with pytest.raises(OutputError, match="CERTIFICATE_VERIFY_FAILED"):
-        output(broker.settings | {"ca_file": None}).check()
+        output(broker.settings | {"ca_file": None}).probe()
 
 
 def test_boards_with_one_cloned_card_have_different_names(tmp_path):

@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 
-from edge_intox.speech.windows import speech_windows
+from edge_intox.frontend.segmenter import speech_windows
 from tests.receivers import payloads
 from tests.support import eventually, run
 

@@ -18,12 +18,12 @@ from edge_intox.events import Scored
 # Time goes to the innermost of these modules or packages that is at work.
 STAGES = {
     "audio": "Reading",
-    "speech.activity": "Voice activity",
-    "speech.windows": "Windows",
-    "speech.filterbank": "Filterbank",
-    "model.network": "Network",
-    "speech.pitch": "Pitch",
-    "model.analyzer": "Other cues and gates",
+    "frontend.vad": "Voice activity",
+    "frontend.segmenter": "Windows",
+    "frontend.fbank": "Filterbank",
+    "network.trunk": "Network",
+    "frontend.f0": "Pitch",
+    "model.extractor": "Other cues and gates",
     "detector": "Voices, evidence and alarm",
 }
 SAMPLE_EVERY_S = 0.0005

@@ -16,15 +16,15 @@ import soundfile
 import webrtcvad
 
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.speech.activity import FRAME, VAD_MODE
-from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
-from edge_intox.speech.windows import WINDOW
+from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
+from edge_intox.frontend.segmenter import WINDOW
+from edge_intox.frontend.vad import FRAME, VAD_MODE
 
 Scorer = Callable[[Samples], object]
 
 
 def on_onnx_runtime(model: Path) -> Scorer:
-    from edge_intox.model.network import INPUT, open_session
+    from edge_intox.network.trunk import INPUT, open_session
 
     session, filterbank = open_session(str(model)), Filterbank(FilterbankSettings())
     return lambda samples: session.run(None, {INPUT: filterbank(samples)[None, None]})

@@ -12,9 +12,9 @@ import numpy as np
 
 from edge_intox.audio.recording import load_recording
 from edge_intox.demo.tour import SOBER_TRIP
-from edge_intox.model.manifest import RESNET18
-from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
-from edge_intox.speech.windows import speech_windows
+from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
+from edge_intox.frontend.segmenter import speech_windows
+from edge_intox.model.spec import RESNET18
 
 COMPARE_FEATURES = 6373
 

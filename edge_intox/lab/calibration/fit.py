@@ -1,115 +1,127 @@
-"""Puts a calibration together from what a new network heard."""
+"""Puts a calibration together from the features of held-out speakers."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from edge_intox.errors import CorpusError
-from edge_intox.lab.calibration import explanations
-from edge_intox.lab.calibration.gates import OPEN, fit_gates
-from edge_intox.lab.calibration.hearings import PROBE, UNCHANGED, Probe
-from edge_intox.lab.calibration.sober import (
-    BORROWED_DAYS,
-    as_scored,
-    drives,
-    fit_sober,
-    has_other_days,
-    window_covariance,
-)
+from edge_intox.events import Skip, Skipped
+from edge_intox.kernels import Floats
+from edge_intox.lab.calibration import components
+from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_deltas
+from edge_intox.lab.calibration.renderer import PROBE, UNCHANGED, Probe
+from edge_intox.lab.calibration.sober import BORROWED_DAYS, fit_sober, has_other_days
 from edge_intox.lab.calibration.thresholds import fit_thresholds
-from edge_intox.lab.listening import NATURAL, OTHER_CABIN, Hearing, pairs
-from edge_intox.model.folder import BUNDLED, Model, read_manifest
-from edge_intox.model.head import Floats
-from edge_intox.model.manifest import CUES, Calibration, Explanation, SoberVariation, Thresholds
+from edge_intox.lab.calibration.verification import fit_verification, quantile
+from edge_intox.lab.features import NATURAL, OTHER_CABIN, SessionFeatures
+from edge_intox.lab.trials import trials
+from edge_intox.model.calibration import (
+    Calibration,
+    Cause,
+    MixtureComponent,
+    SoberVariation,
+    Thresholds,
+    Verification,
+)
+from edge_intox.model.extractor import WindowFeatures
+from edge_intox.model.folder import Model
 
 MIN_SPEAKERS = 3
+# The share of speech that may be rejected as not speech, and the most that this may ask.
+SPEECH_REJECTIONS, MAX_SPEECH_LOGIT = 0.005, 4.0
+OPEN = -1e9
 
 
-def uncalibrated() -> Calibration:
-    """Lets a network be listened through before anything is known about it."""
-    zeros, identity = [0.0] * len(CUES), np.eye(len(CUES)).tolist()
+def uncalibrated(cues: Sequence[str]) -> Calibration:
+    """It rejects no window and no speaker, so that features can be extracted to fit a real one."""
+    zeros, identity = [0.0] * len(cues), np.eye(len(cues)).tolist()
     return Calibration(
-        OPEN,
-        SoberVariation(zeros, zeros, identity, identity),
-        [Explanation("none", intoxicated, 1.0, zeros, identity) for intoxicated in (False, True)],
-        Thresholds(0.0, 1.0, 2.0, false_alarm_rate=1.0),
-        gains=[1.0] * len(CUES),
+        tuple(cues),
+        gains=[1.0] * len(cues),
+        min_speech_logit=OPEN,
+        verification=Verification(OPEN, OPEN, OPEN, OPEN, score_std=0.0),
+        sober=SoberVariation(zeros, zeros, identity, identity),
+        components=[MixtureComponent("", c, 1.0, zeros, identity) for c in ((), (Cause.ALCOHOL,))],
+        thresholds=Thresholds(0.0, 1.0, 2.0, false_alarm_rate=1.0),
     )
 
 
-def calibrate(
-    model: Model, hearings: Sequence[Hearing], false_alarm_rate: float
+def fit_calibration(
+    model: Model, sessions: Sequence[SessionFeatures], earlier: Calibration, false_alarm_rate: float
 ) -> tuple[Calibration, list[str]]:
-    """Return the calibration, and notes on what the corpus could not show."""
-    everyone = drives(pairs(hearings, model, NATURAL), model.head)
-    _require("sober", {trip.speaker for trip in everyone if not trip.intoxicated})
-    # Profiles depend on the gates and on the covariance of windows, so those come first.
-    window = window_covariance([trip for trip in everyone if not trip.intoxicated]).tolist()
-    gates = fit_gates([*pairs(hearings, model, NATURAL), *pairs(hearings, model, PROBE)])
+    """`model` is uncalibrated. Return its calibration, and notes on what went unmeasured."""
+    cues = model.calibration.cues
+    natural = list(trials(sessions, model, NATURAL))
+    _require("sober", (each for each in all_deltas(natural, model) if not each.trial.intoxicated))
+    # The gates come first, since they decide what is enrolled and what is scored.
+    targets = [*natural, *trials(sessions, model, PROBE)]
+    logits = [window.speech_logit for trial in targets for window in trial.trip.windows]
     calibration = replace(
-        model.calibration, gates=gates, sober=replace(model.calibration.sober, window=window)
+        model.calibration,
+        min_speech_logit=min(quantile(logits, SPEECH_REJECTIONS), MAX_SPEECH_LOGIT),
+        verification=fit_verification(targets),
     )
     model = model.recalibrated(calibration)
-    everyone = drives(as_scored(pairs(hearings, model, NATURAL), gates), model.head)
-    sober_trips = [trip for trip in everyone if not trip.intoxicated]
-    _require("sober", {trip.speaker for trip in sober_trips})
+    sessions = [_speech_only(each, calibration.min_speech_logit) for each in sessions]
 
-    notes, borrowed = [], None
-    if not has_other_days(sober_trips):
-        borrowed = read_manifest(BUNDLED).calibration.sober
-        notes.append(BORROWED_DAYS)
-    sober = fit_sober(sober_trips, borrowed)
-    probes, moved = _moved(hearings, model, UNCHANGED, PROBE)
+    scored = list(scored_deltas(trials(sessions, model, NATURAL), model))
+    sober = _require("sober", (each for each in scored if not each.trial.intoxicated))
+    measured = assumed = fit_sober(sober, cues, earlier)
+    probes, moved = _moved(sessions, model, UNCHANGED, PROBE)
     applied = np.array([probe.effects for probe in probes if isinstance(probe, Probe)])
-    response = explanations.fit_response(applied, moved)
-    calibration = replace(calibration, sober=sober, gains=explanations.gains(response))
-    if model.manifest.basis == "simulated":
-        alcohol = explanations.simulated_alcohol(response)
-        sober = explanations.distrusting_the_network(sober, alcohol[0])
+    response = components.fit_response(applied, moved)
+    calibration = replace(calibration, sober=measured, gains=components.gains(response, cues))
+    if model.basis == "simulated":
+        alcohol = components.simulated_alcohol(response)
+        assumed = components.capping_the_network(measured, alcohol[0], cues)
     else:
-        intoxicated = [trip for trip in everyone if trip.intoxicated]
-        _require("intoxicated", {trip.speaker for trip in intoxicated})
-        alcohol = explanations.recorded_alcohol(intoxicated, calibration)
-    cabins = explanations.other_cabins(_moved(hearings, model, NATURAL, OTHER_CABIN)[1])
-    voices = explanations.sober_explanations(response, sober)
-    both = explanations.together([each for each in voices if each.needs_noise_db], cabins)
-    causes = explanations.combined([*voices, *cabins, *both], alcohol)
-    # The days drawn for the thresholds are the measured ones, not the overstated.
-    measured = calibration.sober
-    calibration = replace(calibration, sober=sober, explanations=causes)
-    thresholds = fit_thresholds(sober_trips, calibration, measured, false_alarm_rate)
+        intoxicated = _require("intoxicated", (each for each in scored if each.trial.intoxicated))
+        alcohol = components.recorded_alcohol(intoxicated, calibration)
+    channels = components.channel_components(_moved(sessions, model, NATURAL, OTHER_CABIN)[1], cues)
+    mixture = components.sober_components(response, assumed, channels)
+    calibration = replace(
+        calibration, sober=assumed, components=components.both_hypotheses(mixture, alcohol)
+    )
+    thresholds = fit_thresholds(sober, calibration, measured, false_alarm_rate)
+    notes = [] if has_other_days(sober) else [BORROWED_DAYS]
     return replace(calibration, thresholds=thresholds), notes
 
 
-def _moved(
-    hearings: Sequence[Hearing], model: Model, before: str, after: str
-) -> tuple[list[Hearing], Floats]:
-    """Return the hearings of `after`, and how far their cues lie from those of their twins."""
-
-    def means(condition: str) -> dict[tuple[str, int, int, float], list[tuple[Hearing, Floats]]]:
-        found = defaultdict(list)
-        for each in drives(pairs(hearings, model, condition), model.head):
-            trip = each.pair.trip
-            key = trip.speaker, each.pair.enrolled_part, trip.part, trip.snr_db
-            found[key].append((trip, each.changes.mean(axis=0)[:-1]))
-        return found
-
-    twins = means(before)
-    moved = [
-        (trip, mean - twin)
-        for key, versions in means(after).items()
-        for trip, mean in versions
-        for _, twin in twins[key]
+def _speech_only(session: SessionFeatures, min_logit: float) -> SessionFeatures:
+    """What extraction would have given with the gate in place."""
+    stream = [
+        Skipped(item.t, Skip.NOT_SPEECH)
+        if isinstance(item, WindowFeatures) and item.speech_logit < min_logit
+        else item
+        for item in session.stream
     ]
-    return [trip for trip, _ in moved], np.array([change for _, change in moved])
+    return dataclasses.replace(session, stream=stream)
 
 
-def _require(kind: str, speakers: set[str]) -> None:
-    if len(speakers) < MIN_SPEAKERS:
+def _moved(
+    sessions: Sequence[SessionFeatures], model: Model, before: str, after: str
+) -> tuple[list[SessionFeatures], Floats]:
+    """The trips of `after`, and how far their cues lie from the same words in `before`."""
+
+    def key(deltas: TrialDeltas) -> object:
+        return deltas.trial.pair, deltas.trial.trip.snr_db
+
+    twins = {
+        key(each): each.mean.cues for each in all_deltas(trials(sessions, model, before), model)
+    }
+    changed = [e for e in all_deltas(trials(sessions, model, after), model) if key(e) in twins]
+    moved = np.array([each.mean.cues - twins[key(each)] for each in changed])
+    return [each.trial.trip for each in changed], moved
+
+
+def _require(kind: str, found: Iterable[TrialDeltas]) -> list[TrialDeltas]:
+    deltas = list(found)
+    if (speakers := len({each.trial.speaker for each in deltas})) < MIN_SPEAKERS:
         raise CorpusError(
-            f"only {len(speakers)} held-out speakers have 30 s of sober speech to enroll with and "
+            f"only {speakers} held-out speakers have 30 s of sober speech to enroll with and "
             f"30 s more of {kind} speech. Calibration needs {MIN_SPEAKERS}: add to the dev split, "
             "and check that nobody is listed under two names."
         )
+    return deltas

@@ -1,72 +1,111 @@
-"""Sets the thresholds from a stated rate of false alarms."""
+"""Sets the thresholds from a rate of false alarms, with the detector's own scorer and alarm."""
 
-from collections.abc import Sequence
+import bisect
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from edge_intox.decision.alarm import MIN_ALARM_WINDOWS
-from edge_intox.decision.evidence import Scale
-from edge_intox.lab.calibration.explanations import RAISED_VOICES
-from edge_intox.lab.calibration.sober import Drive
-from edge_intox.model.head import Floats
-from edge_intox.model.manifest import Calibration, SoberVariation, Thresholds
+from edge_intox.events import State
+from edge_intox.kernels import Floats
+from edge_intox.lab.calibration.deltas import TrialDeltas
+from edge_intox.model.calibration import Calibration, Cause, SoberVariation, Thresholds
+from edge_intox.profile.baseline import Delta
+from edge_intox.scoring.alarm import next_state
+from edge_intox.scoring.evidence import DECIMALS
+from edge_intox.scoring.llr import NO_WINDOWS, LlrScorer
 
 # The shares of sober trips that reach `suspect` and `clear`, as multiples of those that alarm.
 SUSPECT_TIMES, CLEAR_TIMES = 10, 30
-# A raised voice in noise is allowed this many times the false alarms.
-RAISED_VOICE_TIMES = 2
+# Lombard speech is allowed this many times the false alarms.
+LOMBARD_TIMES = 2
 DRAWS = 16
 TRIP_WINDOWS = 50  # about three minutes of speech
-LEAST_GAP = 0.1
+MIN_GAP = 0.1
 
 
 def fit_thresholds(
-    sober: Sequence[Drive],
+    sober: Sequence[TrialDeltas],
     calibration: Calibration,
     measured: SoberVariation,
     false_alarm_rate: float,
 ) -> Thresholds:
-    """Take the strictest of three: the real trips; the same on drawn days; and in raised voices.
+    """Take the strictest of three sets: real trips, the same on drawn days, and as Lombard speech.
 
-    A few dozen speakers hold too few odd days to show a tail of 1%, hence the drawn ones.
+    A few dozen speakers have too few unusual days to show a tail of 1%, hence the drawn ones.
     """
+    real, drawn, lombard = _sober_llrs(sober, calibration, measured)
+
+    def level(
+        state: State, thresholds: Callable[[float], Thresholds], least: float, times: int
+    ) -> float:
+        rate = min(times * false_alarm_rate, 0.5)
+        sets = [(real, rate), (drawn, rate)]
+        sets += [(lombard, LOMBARD_TIMES * rate)] if state is State.ALARM else []
+        return max(lowest_level(llrs, state, thresholds, rate, least) for llrs, rate in sets)
+
+    def as_suspect(level: float) -> Thresholds:
+        return Thresholds(-math.inf, level, math.inf, false_alarm_rate)
+
+    # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
+    clear = level(State.SUSPECT, as_suspect, 0.0, CLEAR_TIMES)
+    suspect = level(State.SUSPECT, as_suspect, max(clear, MIN_GAP) + MIN_GAP, SUSPECT_TIMES)
+
+    def as_alarm(level: float) -> Thresholds:
+        return Thresholds(clear, suspect, level, false_alarm_rate)
+
+    return as_alarm(level(State.ALARM, as_alarm, suspect + MIN_GAP, 1))
+
+
+def lowest_level(
+    llrs: Floats, state: State, thresholds: Callable[[float], Thresholds], rate: float, least: float
+) -> float:
+    """The lowest level, from `least`, at which at most `rate` of (trip, window) reach a state."""
+    peaks, scale = llrs.max(axis=1), 10**DECIMALS
+
+    def is_enough(step: int) -> bool:
+        candidates, at_level = llrs[peaks >= step / scale].tolist(), thresholds(step / scale)
+        return sum(reaches(state, each, at_level) for each in candidates) <= rate * len(llrs)
+
+    steps = range(round(least * scale), round(peaks.max(initial=least) * scale) + 2)
+    return float(steps[bisect.bisect_left(steps, True, key=is_enough)] / scale)
+
+
+def reaches(target: State, llrs: Sequence[float], thresholds: Thresholds) -> bool:
+    state = State.UNKNOWN
+    for windows, llr in enumerate(llrs, start=1):
+        if (state := next_state(state, llr, windows, thresholds, held=True)) is target:
+            return True
+    return False
+
+
+def running_llrs(scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats) -> Floats:
+    """Return (offset, window): the trial, looped to a trip's length, with each offset added."""
+    mean, llrs = NO_WINDOWS, []
+    for index in np.arange(TRIP_WINDOWS) % len(deltas.cues):
+        mean = scorer.update(mean, Delta(deltas.cues[index] + offsets, deltas.noise_db[index]))
+        llrs.append(scorer.llr(mean))
+    return np.column_stack(llrs).round(DECIMALS)
+
+
+def _sober_llrs(
+    sober: Sequence[TrialDeltas], calibration: Calibration, measured: SoberVariation
+) -> tuple[Floats, Floats, Floats]:
     rng = np.random.default_rng(0)
-    raised_voices = [e for e in calibration.explanations if e.name in RAISED_VOICES]
-    real: list[float] = []
-    drawn: list[float] = []
-    raised: list[float] = []
-    for trip in sober:
-        scale = Scale(calibration, trip.pair.profile)
-        changes = np.resize(trip.changes, (TRIP_WINDOWS, trip.changes.shape[1]))
-        mean = changes.mean(axis=0)
-        offset = Scale(replace(calibration, sober=measured), trip.pair.profile).offset
-        days = rng.multivariate_normal(-scale.unexplained(mean), offset, DRAWS)
-        loudest = [each for each in raised_voices if each.needs_noise_db <= mean[-1]][-1:]
-        efforts = [rng.multivariate_normal(each.shift, each.spread, DRAWS) for each in loudest]
-        shifts = np.concatenate([np.zeros((1, days.shape[1])), days, *efforts])
-        peaks = peak_evidence(scale, changes + np.pad(shifts, [(0, 0), (0, 1)])[:, None])
-        real.append(peaks[0])
-        drawn += peaks[1 : 1 + DRAWS].tolist()
-        raised += peaks[1 + DRAWS :].tolist()
-
-    def level(rate: float) -> float:
-        rate = min(rate, 0.5)
-        return float(max(np.quantile(real, 1 - rate), np.quantile(drawn, 1 - rate)))
-
-    in_noise = np.quantile(raised or real, 1 - false_alarm_rate * RAISED_VOICE_TIMES)
-    # Below 0, the speech is more like the sober explanations. That is never an alarm.
-    alarm = max(level(false_alarm_rate), float(in_noise), 3 * LEAST_GAP)
-    suspect = min(max(level(false_alarm_rate * SUSPECT_TIMES), 2 * LEAST_GAP), alarm - LEAST_GAP)
-    clear = min(max(level(false_alarm_rate * CLEAR_TIMES), 0.0), suspect - LEAST_GAP)
-    return Thresholds(round(clear, 3), round(suspect, 3), round(alarm, 3), false_alarm_rate)
-
-
-def peak_evidence(scale: Scale, changes: Floats) -> Floats:
-    """The highest evidence that could raise an alarm in each trip of (trip, window, change)."""
-    mean, peak = np.zeros_like(changes[:, 0]), np.full(len(changes), -np.inf)
-    for windows in range(1, changes.shape[1] + 1):
-        mean = scale.moved(mean, changes[:, windows - 1], windows)
-        if windows >= MIN_ALARM_WINDOWS:
-            peak = np.maximum(peak, scale.weigh(mean, windows))
-    return peak
+    raised = [each for each in calibration.components if each.causes == (Cause.LOMBARD,)]
+    raised.sort(key=lambda each: each.min_noise_db)
+    as_measured = replace(calibration, sober=measured)
+    results = []
+    for deltas in sober:
+        baseline, mean = deltas.trial.profile.baseline, deltas.mean
+        scorer = LlrScorer(calibration, baseline)
+        # A drawn day takes the place of the trial's own, and Lombard speech is added to its own.
+        covariance = LlrScorer(as_measured, baseline).trip_covariance
+        days = rng.multivariate_normal(-scorer.debiased(mean), covariance, DRAWS)
+        loudest = [each for each in raised if each.min_noise_db <= mean.noise_db][-1:]
+        efforts = [rng.multivariate_normal(each.mean, each.covariance, DRAWS) for each in loudest]
+        offsets = np.concatenate([np.zeros_like(days[:1]), days, *efforts])
+        results.append(np.split(running_llrs(scorer, deltas, offsets), [1, 1 + DRAWS]))
+    real, drawn, lombard = map(np.concatenate, zip(*results, strict=True))
+    return real, drawn, lombard

@@ -6,14 +6,14 @@ from pathlib import Path
 from edge_intox.errors import CorpusError
 from edge_intox.lab.corpus.alc import is_alc, read_alc
 from edge_intox.lab.corpus.librispeech import read_librispeech
-from edge_intox.lab.corpus.manifest import read_manifest
+from edge_intox.lab.corpus.listed import read_listed
 from edge_intox.lab.corpus.sessions import Session, into_sessions
 
 
 def read_corpus(path: Path, channel: str = "car") -> list[Session]:
     """Read a CSV manifest, or a folder of ALC or LibriSpeech. `channel` is ALC's microphone."""
     if not path.is_dir():
-        recordings = read_manifest(path)
+        recordings = read_listed(path)
     else:
         walk = os.walk(path, followlinks=True)
         files = sorted(Path(folder, name) for folder, _, names in walk for name in names)

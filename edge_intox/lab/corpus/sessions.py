@@ -1,9 +1,10 @@
-"""What every corpus comes down to."""
+"""Speakers and their sessions: the form into which every corpus is read."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from edge_intox.errors import CorpusError
 SPLITS = ("train", "dev", "test")
 # The limit of the 2011 challenge. A level exactly on it is not intoxicated.
 LIMIT_PERMILLE = 0.5
+MOODS = ("angry", "happy", "sad")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class Occasion:
     style: str = ""
     unpaired: bool = False  # sober prompts that have no counterpart after drinking
 
+    @property
+    def mood(self) -> str | None:
+        return next((mood for mood in MOODS if self.style.endswith(mood)), None)
+
+    @property
+    def can_enroll(self) -> bool:
+        return self.enrolls and not self.mood
+
 
 # What is said in a recording: a transcript, or one of ALC's files of aligned phones.
 Words = str | Path
@@ -39,6 +49,7 @@ class Recording(NamedTuple):
     occasion: Occasion
     path: Path
     words: Words = ""
+    time: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Session:
     occasion: Occasion
     paths: tuple[Path, ...]
     words: Mapping[Path, Words] = field(default_factory=dict, repr=False, compare=False)
+    time: datetime | None = None  # of the earliest
 
     def utterances(self) -> list[Samples]:
         return [load_recording(path) for path in self.paths]
@@ -57,7 +69,9 @@ def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
     """Group recordings, and give a split to each speaker who has none."""
     paths: dict[Occasion, list[Path]] = defaultdict(list)
     words: dict[Path, Words] = {}
-    for occasion, path, said in recordings:
+    times: dict[Occasion, list[datetime]] = defaultdict(list)
+    for occasion, path, said, time in recordings:
+        times[occasion] += [time] if time else []
         paths[occasion].append(path := path.resolve())
         words[path] = said
     splits: dict[str, str] = {}
@@ -75,18 +89,40 @@ def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
             replace(occasion, split=splits[occasion.speaker]),
             tuple(files),
             {path: words[path] for path in files},
+            min(times[occasion], key=_instant, default=None),
         )
         for occasion, files in paths.items()
     ]
 
 
 def by_speaker(sessions: Iterable[Session], split: str) -> list[list[Session]]:
+    """Each speaker's sessions, in the order of their times, or without those in the corpus's."""
     speakers: dict[str, list[Session]] = defaultdict(list)
     for session in sessions:
         if session.occasion.split == split:
             speakers[session.occasion.speaker].append(session)
+    for own in speakers.values():
+        if all(session.time for session in own):
+            own.sort(key=lambda session: _instant(session.time or datetime.min))
     return list(speakers.values())
+
+
+def with_a_sober_trip(sessions: Sequence[Session]) -> list[Session]:
+    """If a speaker was recorded sober only once, keep half of that for a trip."""
+    sober = [session for session in sessions if not session.occasion.intoxicated]
+    if len(sober) != 1 or len(sober[0].paths) < 2:
+        return list(sessions)
+    (only,) = sober
+    half, place = (len(only.paths) + 1) // 2, sessions.index(only)
+    enrollment = replace(only, paths=only.paths[:half])
+    trip = replace(only, occasion=replace(only.occasion, enrolls=False), paths=only.paths[half:])
+    return [*sessions[:place], enrollment, trip, *sessions[place + 1 :]]
 
 
 def stable_seed(name: str) -> int:
     return zlib.crc32(name.encode())
+
+
+def _instant(time: datetime) -> datetime:
+    """Times without a zone are all taken to be in the same one."""
+    return time.replace(tzinfo=time.tzinfo or UTC)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
-import numpy as np
 
 from edge_intox.lab import statistics
-from edge_intox.lab.evaluation.outcomes import Outcome
+from edge_intox.lab.outcomes import Outcome, final_evidence
 
 Unit = Literal["share", "auc", "seconds"]
 Trips = Sequence[Outcome]
@@ -24,6 +23,7 @@ class Figure(msgspec.Struct, frozen=True):
     high: float
     count: int | None  # for a share of trips
     trips: int
+    pairs: int  # of an enrollment and a session. Trips repeat them in other noise
     speakers: int
 
 
@@ -35,7 +35,7 @@ class Row:
         self._trips = trips
 
     def alarms(self) -> Iterator[Figure]:
-        """Abstaining is not accuracy, so the share assessed always stands beside the alarms."""
+        """A detector that abstains never alarms, so the share assessed is always given too."""
         yield from self.share("alarmed", lambda trip: trip.alarmed)
         yield from self.share("assessed", lambda trip: trip.assessed)
 
@@ -43,8 +43,8 @@ class Row:
         yield from self.alarms()
         yield from self.auc(sober)
         if self._trips and sober:
-            recalls = [(t.speaker, score > 0) for t in self._trips for score in t.scores]
-            rejections = [(t.speaker, score <= 0) for t in sober for score in t.scores]
+            recalls = [(t.speaker, w.score > 0) for t in self._trips for w in t.scored]
+            rejections = [(t.speaker, w.score <= 0) for t in sober for w in t.scored]
             if recalls and rejections:
                 yield self._figure("window UAR", "share", statistics.uar(recalls, rejections))
         if waits := [(t.speaker, t.alarm_after_s) for t in self._trips if t.alarm_after_s]:
@@ -62,7 +62,7 @@ class Row:
     def auc(self, sober: Trips) -> Iterator[Figure]:
         if self._trips and sober:
             resampled = statistics.resampled_auc(
-                evidence(self._trips, sober), evidence(sober, sober)
+                final_evidence(self._trips, sober), final_evidence(sober, sober)
             )
             yield self._figure("trip AUC", "auc", statistics.estimate(resampled))
 
@@ -70,16 +70,8 @@ class Row:
         self, measure: str, unit: Unit, estimate: statistics.Estimate, count: int | None = None
     ) -> Figure:
         value, low, high = (round(number, 4) for number in estimate)
+        pairs = len({trip.pair for trip in self._trips})
         speakers = len({trip.speaker for trip in self._trips})
         return Figure(
-            *self._labels, measure, unit, value, low, high, count, len(self._trips), speakers
+            *self._labels, measure, unit, value, low, high, count, len(self._trips), pairs, speakers
         )
-
-
-def evidence(trips: Trips, sober: Trips) -> list[statistics.Sample]:
-    """Each trip's final evidence. One with nothing scored ranks as the typical sober trip."""
-    known = [trip.summary.evidence for trip in sober if trip.summary.evidence is not None]
-    typical = float(np.median(known or [0]))
-    return [
-        (t.speaker, typical if t.summary.evidence is None else t.summary.evidence) for t in trips
-    ]

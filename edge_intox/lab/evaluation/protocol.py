@@ -1,23 +1,28 @@
-"""Casts the speakers, has the model hear every condition, and gathers the figures."""
+"""`edge-intox evaluate`: renders every condition, runs the trials, and gathers the figures."""
 
 import dataclasses
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from edge_intox.errors import CorpusError
 from edge_intox.events import Basis
-from edge_intox.lab.corpus.sessions import Session, by_speaker
-from edge_intox.lab.evaluation.checks import FLEETS, Checks
-from edge_intox.lab.evaluation.conditions import PROSODY_DOSES, Cast, Studio, prosody_only
+from edge_intox.lab.cache import DiskCache
+from edge_intox.lab.corpus.sessions import Session, by_speaker, with_a_sober_trip
+from edge_intox.lab.evaluation.experiments import FLEETS, Experiments
 from edge_intox.lab.evaluation.figures import Figure
-from edge_intox.lab.evaluation.outcomes import Outcome
-from edge_intox.lab.listening import ENROLLMENT, can_enroll, hear_all, mood_of, with_a_sober_trip
-from edge_intox.model.folder import Model
-from edge_intox.speech.windows import WINDOW
+from edge_intox.lab.evaluation.renderer import (
+    PROSODY_DOSES,
+    EvaluationRenderer,
+    Speaker,
+    prosody_only,
+)
+from edge_intox.lab.features import ENROLLMENT
+from edge_intox.lab.outcomes import Outcome
+from edge_intox.model.folder import WEIGHTS, Model
 
 SYNTHESIZED_TUNES = 4
 
@@ -27,6 +32,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Results:
     basis: Basis
+    model: str  # its version
     split: str
     figures: list[Figure]
     unmeasured: list[str]
@@ -34,83 +40,72 @@ class Results:
     impaired: dict[str, list[Outcome]]  # for the plots
 
 
-def evaluate(sessions: Sequence[Session], studio: Studio, work: Path) -> Results:
-    model, sounds = Model.load(studio.model), studio.sounds()
-    speakers = [with_a_sober_trip(each) for each in by_speaker(sessions, studio.split)]
+def evaluate(
+    sessions: Sequence[Session], folder: Path, renderer: EvaluationRenderer, work: Path
+) -> Results:
+    """`folder` is the renderer's model's."""
+    model, split, sounds, cache = renderer.model, renderer.split, renderer.sounds(), DiskCache(work)
+    speakers = [with_a_sober_trip(each) for each in by_speaker(sessions, split)]
     if not speakers:
-        raise CorpusError(f"the corpus has no speakers in the {studio.split} split. Add some.")
-    studio = dataclasses.replace(studio, float_graph=_float_graph(studio.model, model, work))
-    key = repr((model.fingerprint, model.calibration.gates.speech, studio))
+        raise CorpusError(f"the corpus has no speakers in the {split} split. Add some.")
+    renderer = dataclasses.replace(renderer, float_graph=_float_graph(folder, model, cache))
 
-    hearings = hear_all("hearing speakers", studio, _casts(speakers), work, key)
+    flat = itertools.chain.from_iterable
+    features = list(flat(cache.map("rendering speakers", renderer, _with_passengers(speakers))))
     count = len(sounds.background) + len(sounds.foreground) + SYNTHESIZED_TUNES
-    hearings += hear_all("hearing noise", studio.without_speech, range(count), work, key)
-    missing = max(FLEETS) - len({h.speaker for h in hearings if h.condition == ENROLLMENT})
-    hearings += hear_all(
-        "enrolling a fleet", studio, _extras(sessions, studio.split, missing), work, key
+    features += flat(cache.map("rendering non-speech", renderer.non_speech, range(count)))
+    missing = max(FLEETS) - len({each.speaker for each in features if each.condition == ENROLLMENT})
+    features += flat(
+        cache.map("enrolling a fleet", renderer, _colleagues(sessions, split, missing))
     )
 
     log.info("running the detector")
-    checks = Checks(model, hearings)
-    if not checks.sober:
+    experiments = Experiments(model, features)
+    if not experiments.sober:
         raise CorpusError(
-            f"no {studio.split} speaker has 30 s of sober speech to enroll with and 30 s more "
+            f"no {split} speaker has 30 s of sober speech to enroll with and 30 s more "
             "for a trip. Give longer recordings."
         )
-    figures = list(checks.all())
     impaired = {
-        f"simulated prosody, dose {d}": checks.trips(prosody_only(d)) for d in PROSODY_DOSES
+        f"simulated prosody, dose {d}": experiments.trips(prosody_only(d)) for d in PROSODY_DOSES
     }
-    impaired["labelled recordings"] = checks.recorded
-    unmeasured = _unmeasured(figures, studio)
-    return Results(model.manifest.basis, studio.split, figures, unmeasured, checks.sober, impaired)
+    impaired["labelled recordings"] = experiments.recorded
+    notes = experiments.unmeasured()
+    notes += [] if renderer.noise else ["real noise: no --noise, so it was synthesized"]
+    notes += [] if renderer.responses else ["real cabins: no --responses, so they were synthesized"]
+    figures = list(experiments.figures())
+    return Results(model.basis, model.version, split, figures, notes, experiments.sober, impaired)
 
 
-def _casts(speakers: list[list[Session]]) -> list[Cast]:
+def _with_passengers(speakers: list[list[Session]]) -> list[Speaker]:
     """Each of a driver's sessions gets one of the next few speakers as its passenger."""
     riders = [
         max(own, key=lambda session: len(session.paths))
         for each in speakers
-        if (own := [s for s in each if can_enroll(s.occasion)])
-        and not any(mood_of(s.occasion) for s in each)
+        if (own := [s for s in each if s.occasion.can_enroll])
+        and not any(s.occasion.mood for s in each)
     ]
-    casts = []
+    seated = []
     for index, own in enumerate(speakers):
         others = [s for s in riders if s.occasion.speaker != own[0].occasion.speaker]
-        casts.append(Cast(own, (others[index:] + others[:index])[: len(own)]))
-    return casts
+        seated.append(Speaker(own, (others[index:] + others[:index])[: len(own)]))
+    return seated
 
 
-def _extras(sessions: Sequence[Session], split: str, count: int) -> list[Cast]:
+def _colleagues(sessions: Sequence[Session], split: str, count: int) -> list[Speaker]:
     """People from the other splits, to fill a fleet. They only enroll."""
     people = by_speaker(sessions, "dev") if split == "test" else []
     people += by_speaker(sessions, "train")
     return [
-        Cast([next(session for session in each if can_enroll(session.occasion))], None)
+        Speaker([next(session for session in each if session.occasion.can_enroll)], None)
         for each in people
-        if sum(can_enroll(session.occasion) for session in each) > 1
+        if sum(session.occasion.can_enroll for session in each) > 1
     ][: max(count, 0)]
 
 
-def _float_graph(folder: Path, model: Model, work: Path) -> Path:
-    # Here, so that the workers do not load torch.
-    from edge_intox.lab.training.export import float_graph, load_weights
+def _float_graph(folder: Path, model: Model, cache: DiskCache) -> bytes:
+    # Imported here, so that the workers do not load torch.
+    from edge_intox.lab.training.export import float_trunk
 
-    example = model.filterbank(np.zeros(WINDOW, np.float32))
-    path = work / "float.onnx"
-    path.write_bytes(float_graph(load_weights(folder).trunk, example))
-    return path
-
-
-def _unmeasured(figures: Sequence[Figure], studio: Studio) -> list[str]:
-    conditions = {figure.condition for figure in figures}
-    needs = {
-        "labelled recordings": "sensitivity to real alcohol: the corpus has no intoxicated speech",
-        "all, on another day": "false alarms on another day: nobody has two sober sessions",
-        "angry": "moods: no recording's style is angry, happy or sad",
-        "lossless audio": "the codec's effect: no --lossless originals",
-    }
-    notes = [note for condition, note in needs.items() if condition not in conditions]
-    notes += [] if studio.noise else ["real noise: no --noise, so it was synthesized"]
-    notes += [] if studio.responses else ["real cabins: no --responses, so they were synthesized"]
-    return notes
+    key = model.spec.sha256.get(WEIGHTS), model.spec.filterbank
+    return cache.get(key, partial(float_trunk, folder))

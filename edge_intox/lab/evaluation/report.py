@@ -9,15 +9,16 @@ import msgspec
 import numpy as np
 from scipy.special import ndtri
 
-from edge_intox.lab.evaluation.figures import Figure, evidence
+from edge_intox.lab.evaluation.figures import Figure
 from edge_intox.lab.evaluation.protocol import Results
 from edge_intox.lab.markdown import markdown_table
+from edge_intox.lab.outcomes import final_evidence
 
 DET_TICKS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8])
 
 
 def json_lines(results: Results) -> str:
-    common = {"basis": results.basis, "split": results.split}
+    common = {"basis": results.basis, "model": results.model, "split": results.split}
     rows = [msgspec.to_builtins(figure) | common for figure in results.figures]
     rows += [{"unmeasured": note} | common for note in results.unmeasured]
     return msgspec.json.Encoder().encode_lines(rows).decode()
@@ -27,12 +28,15 @@ def markdown(results: Results) -> str:
     lines = [
         "# Evaluation",
         "",
-        f"Written by `edge-intox evaluate`, on the {results.split} speakers. The model's basis is "
-        f"{results.basis}.",
-        "Brackets hold 95% intervals, from resampling speakers.",
+        f"Written by `edge-intox evaluate`, on the {results.split} speakers. The model is "
+        f"{results.model}, and its basis is {results.basis}.",
+        "Brackets hold 95% intervals, from resampling speakers. Trips repeat each pair of an "
+        "enrollment and a session in other noise.",
+        "Where the corpus gives no times, each of its sessions counts as another day. In "
+        "LibriSpeech that is a chapter, which may have been read on the same day.",
     ]
     for section, figures in itertools.groupby(results.figures, lambda figure: figure.section):
-        lines += ["", f"## {section}", "", *_table(list(figures))]
+        lines += ["", f"## {section}", "", _table(list(figures))]
     if results.unmeasured:
         lines += ["", "## Not measured", "", *(f"- {note}" for note in results.unmeasured)]
     return "\n".join(lines) + "\n"
@@ -47,16 +51,16 @@ def write(results: Results, folder: Path) -> None:
     (folder / "figures.jsonl").write_text(json_lines(results), "utf-8")
 
 
-def _table(figures: Sequence[Figure]) -> list[str]:
+def _table(figures: Sequence[Figure]) -> str:
     measures = list(dict.fromkeys(figure.measure for figure in figures))
-    rows = [["condition", "trips", "speakers", *measures]]
+    rows = []
     for condition, group in itertools.groupby(figures, lambda figure: figure.condition):
         cells = {figure.measure: figure for figure in group}
         first = next(iter(cells.values()))
         label = condition + " (simulated)" * first.simulated
         values = [_cell(cells[measure]) if measure in cells else "" for measure in measures]
-        rows.append([label, str(first.trips), str(first.speakers), *values])
-    return markdown_table(rows)
+        rows.append([label, *map(str, (first.trips, first.pairs, first.speakers)), *values])
+    return markdown_table(["condition", "trips", "pairs", "speakers", *measures], rows)
 
 
 def _cell(figure: Figure) -> str:
@@ -71,10 +75,10 @@ def _cell(figure: Figure) -> str:
 def _det_curve(results: Results) -> matplotlib.figure.Figure:
     plot = matplotlib.figure.Figure(figsize=(5.5, 4.5), layout="constrained")
     axes = plot.subplots()
-    sober = np.sort([value for _, value in evidence(results.sober, results.sober)])
+    sober = np.sort([value for _, value in final_evidence(results.sober, results.sober)])
     for name, trips in results.impaired.items():
         if trips:
-            impaired = np.sort([value for _, value in evidence(trips, results.sober)])
+            impaired = np.sort([value for _, value in final_evidence(trips, results.sober)])
             levels = np.union1d(sober, impaired)
             false_alarms = 1 - np.searchsorted(sober, levels) / len(sober)
             misses = np.searchsorted(impaired, levels) / len(impaired)

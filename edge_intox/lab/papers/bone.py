@@ -61,7 +61,7 @@ def _normalized_scores(study: Study, name: str, *, rebalanced: bool) -> dict[str
             train, dev = balanced(study, train), balanced(study, dev)
         return every_normalization(study, features, Splits(train, dev, test))
 
-    return study.keep((name, rebalanced), make)
+    return study.cached((name, rebalanced), make)
 
 
 def _supervector_scores(study: Study, name: str) -> Scores:
@@ -69,7 +69,7 @@ def _supervector_scores(study: Study, name: str) -> Scores:
         features = SUPERVECTORS[name](study)
         return _tuned(study, _splits(study), lambda rows: features[rows])
 
-    return study.keep(name, make)
+    return study.cached(name, make)
 
 
 def every_normalization(study: Study, features: Matrix, splits: Splits) -> dict[str, Scores]:

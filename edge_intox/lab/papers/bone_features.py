@@ -12,7 +12,7 @@ from edge_intox.lab.papers.functionals import functionals, hierarchical
 from edge_intox.lab.papers.phones import Phone, phones_of
 from edge_intox.lab.papers.rate import duration_norms, rate_features
 from edge_intox.lab.papers.study import Matrix, Study, UnsupportedError, Utterance
-from edge_intox.lab.workers import progress
+from edge_intox.lab.parallel import progress
 
 SUPERVECTOR_COMPONENTS, EIGENCHANNEL_COMPONENTS, EIGENCHANNELS = 512, 256, 4
 
@@ -96,7 +96,7 @@ def within_speakers(heard: mixtures.Statistics, speakers: Matrix) -> mixtures.St
 
 
 def _statistics(study: Study, components: int) -> mixtures.Statistics:
-    return study.keep(("statistics", components), partial(_gather, study, components))
+    return study.cached(("statistics", components), partial(_gather, study, components))
 
 
 def _gather(study: Study, components: int) -> mixtures.Statistics:

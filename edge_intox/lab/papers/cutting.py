@@ -4,9 +4,9 @@ import numpy as np
 
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.audio.recording import load_recording
+from edge_intox.frontend.vad import Vad
 from edge_intox.lab.papers.phones import marked_phones
 from edge_intox.lab.papers.study import Utterance
-from edge_intox.speech.activity import VoiceActivity
 
 # ALC's shortest utterance. openSMILE and Praat need about a tenth of a second.
 MIN_UTTERANCE = RATE_HZ // 2
@@ -45,6 +45,6 @@ def random_pieces(speech: Samples) -> list[Samples]:
 
 
 def _voiced(samples: Samples) -> Samples:
-    activity = VoiceActivity()
+    activity = Vad()
     steps = [*activity.feed(samples), *activity.finish()]
-    return np.concatenate([samples[:0], *(step.frames[step.voiced].ravel() for step in steps)])
+    return np.concatenate([samples[:0], *(step.frames[step.is_speech].ravel() for step in steps)])

@@ -8,8 +8,8 @@ import parselmouth
 from scipy.fft import dct
 
 from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
 from edge_intox.lab.papers.study import Matrix
-from edge_intox.speech.filterbank import Filterbank, FilterbankSettings
 
 COMPARE, CHALLENGE_2011 = opensmile.FeatureSet.ComParE_2016, opensmile.FeatureSet.IS11
 STEP_S, WINDOW_S = 0.01, 0.025

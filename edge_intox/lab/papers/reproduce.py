@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from edge_intox.audio.recording import stated_seconds
 from edge_intox.errors import CorpusError
 from edge_intox.lab import statistics
+from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.corpus.sessions import SPLITS, Session
 from edge_intox.lab.papers import bone, shipped, wang
 from edge_intox.lab.papers.bone_features import alignments
 from edge_intox.lab.papers.simulated import simulated_corpus
 from edge_intox.lab.papers.study import Study, UnsupportedError, Utterance, Verdicts
 from edge_intox.lab.papers.tables import ROWS, Row
-from edge_intox.lab.shelf import Shelf, stamp
 from edge_intox.model.folder import Model
 
 PAPERS_SCHEDULE = wang.Schedule(epochs=50, runs=3)
@@ -38,13 +38,13 @@ class Plan:
     seed: int
 
 
-def reproduce(sessions: Sequence[Session], plan: Plan, shelf: Shelf) -> Iterator[Row]:
+def reproduce(sessions: Sequence[Session], plan: Plan, cache: DiskCache) -> Iterator[Row]:
     for path in (path for session in sessions for path in session.paths):
-        _check(path)
+        _require_short(path)
     if simulated := all(session.occasion.intoxicated is None for session in sessions):
-        sessions = simulated_corpus(sessions, shelf, plan.seed)
+        sessions = simulated_corpus(sessions, cache, plan.seed)
     sessions = [each for each in sessions if not each.occasion.control]  # neither paper used them
-    study, truth = study_of(sessions, shelf, plan.seed)
+    study, truth = study_of(sessions, cache, plan.seed)
 
     rows = [row for row in ROWS if row.system in plan.systems]
     for number, row in enumerate(rows, start=1):
@@ -63,24 +63,23 @@ def reproduce(sessions: Sequence[Session], plan: Plan, shelf: Shelf) -> Iterator
         yield replace(row, simulated=simulated)
 
 
-def study_of(sessions: Sequence[Session], shelf: Shelf, seed: int) -> tuple[Study, list[bool]]:
+def study_of(sessions: Sequence[Session], cache: DiskCache, seed: int) -> tuple[Study, list[bool]]:
     """Return what the systems may know, and every utterance's label."""
     labelled = []
     for session in sessions:
         who = session.occasion
         for path in session.paths:
             words = session.words[path]
-            stamps = stamp(path), stamp(words) if isinstance(words, Path) else None
-            utterance = Utterance(path, words, stamps, who.speaker, who.split, who.unpaired)
+            utterance = Utterance(path, words, who.speaker, who.split, who.unpaired)
             labelled.append((utterance, bool(who.intoxicated)))
     labelled.sort(key=lambda each: (SPLITS.index(each[0].split), each[0].speaker, each[0].path))
     known = np.array([label for each, label in labelled if each.split != "test"], bool)
-    study = Study([each for each, _ in labelled], known, shelf, seed)
+    study = Study([each for each, _ in labelled], known, cache, seed)
     return study, [label for _, label in labelled]
 
 
-def _check(path: Path) -> None:
-    """Now, and not hours into the run."""
+def _require_short(path: Path) -> None:
+    """Fail now, and not hours into the run."""
     if (seconds := stated_seconds(path)) > MAX_RECORDING_S:
         raise CorpusError(
             f'"{path}" lasts {seconds:.0f} s. The papers judge single utterances: cut it into '
@@ -101,7 +100,7 @@ def _departure(study: Study, row: Row, schedule: wang.Schedule) -> str | None:
         given = f"--epochs {schedule.epochs} --runs {schedule.runs}"
         return "{}, where the paper has {} and {}".format(given, *PAPERS_SCHEDULE)
     if row.system in ("rate", "all"):
-        aligned = study.keep("aligned", lambda: list(map(bool, alignments(study))))
+        aligned = study.cached("aligned", lambda: list(map(bool, alignments(study))))
         if missing := aligned.count(False):
             return (
                 f"{missing} of {len(aligned)} recordings have no alignment, and so no speech rate"

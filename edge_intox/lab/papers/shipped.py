@@ -8,15 +8,15 @@ from typing import NamedTuple
 from edge_intox.audio import Samples
 from edge_intox.audio.recording import read_recording
 from edge_intox.detector import Detector
-from edge_intox.drivers.enrollment import MIN_SPEECH_S, Enrollment
-from edge_intox.drivers.profile import Profile
 from edge_intox.errors import EnrollmentError
 from edge_intox.events import Scored, Skipped
-from edge_intox.lab.corpus.sessions import Occasion, Session, by_speaker
-from edge_intox.lab.listening import can_enroll, with_a_sober_trip
+from edge_intox.lab.corpus.sessions import Occasion, Session, by_speaker, with_a_sober_trip
 from edge_intox.lab.papers.study import UnsupportedError
-from edge_intox.lab.workers import run_all
+from edge_intox.lab.parallel import run_all
 from edge_intox.model.folder import Model
+from edge_intox.profile.enrollment import Enrollment
+from edge_intox.profile.profile import Profile
+from edge_intox.profile.selection import MIN_SPEECH_S
 
 
 class Trip(NamedTuple):
@@ -37,11 +37,11 @@ def trips(sessions: Sequence[Session], model: Model) -> list[Trip]:
 
 def _speaker_trips(model: Model, sessions: Sequence[Session]) -> list[Trip]:
     """The first session that is enough enrolls, and is not scored."""
-    for enrolled in (session for session in sessions if can_enroll(session.occasion)):
+    for enrolled in (session for session in sessions if session.occasion.can_enroll):
         enrollment = Enrollment(model)
         enrollment.hear(_audio(enrolled))
         try:
-            profile = Profile.of("driver", [enrollment.finish().observations(model)], model)
+            profile = Profile.fit("driver", [enrollment.finish().features(model)], model)
         except EnrollmentError:
             continue
         return [_trip(model, profile, each) for each in sessions if each is not enrolled]

@@ -13,10 +13,8 @@ import numpy as np
 
 from edge_intox.audio.recording import load_recording, stated_seconds, write_recording
 from edge_intox.errors import CorpusError
+from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.corpus.sessions import SPLITS, Session, by_speaker, stable_seed
-from edge_intox.lab.listening import can_enroll
-from edge_intox.lab.papers.study import RECIPE
-from edge_intox.lab.shelf import Shelf, stamp
 from edge_intox.lab.simulator import effects
 from edge_intox.lab.simulator.vocoder import Voice
 
@@ -24,21 +22,21 @@ DOSE = 1
 PART_S, MIN_SESSION_S = 60, 45
 
 
-def simulated_corpus(sessions: Sequence[Session], shelf: Shelf, seed: int) -> list[Session]:
+def simulated_corpus(sessions: Sequence[Session], cache: DiskCache, seed: int) -> list[Session]:
     days = [_two_days(own) for split in SPLITS for own in by_speaker(sessions, split)]
-    jobs = [(two, [stamp(p) for day in two for p in day.paths]) for two in days if len(two) == 2]
+    jobs = [(two, [list(day.words.items()) for day in two]) for two in days if len(two) == 2]
     if not jobs:
         raise CorpusError(
             f"the corpus has no labels, and no speaker with two sessions of {MIN_SESSION_S} s to "
             "simulate them from. Add a label or a bac_permille column."
         )
-    made = shelf.keep_each("simulating", partial(_speaker, shelf, seed), jobs, (RECIPE, seed))
+    made = cache.map("simulating", partial(_speaker, cache, seed), jobs)
     return [session for each in made for session in each]
 
 
 def _two_days(sessions: Sequence[Session]) -> list[Session]:
     """The two longest, cut to the length that is used."""
-    lengths = [(_ends_s(each.paths), each) for each in sessions if can_enroll(each.occasion)]
+    lengths = [(_ends_s(each.paths), each) for each in sessions if each.occasion.can_enroll]
     longest = sorted(lengths, key=lambda each: -each[0][-1])
     return [
         replace(session, paths=session.paths[: np.searchsorted(ends_s, parts * PART_S) + 1])
@@ -51,11 +49,12 @@ def _ends_s(paths: Iterable[Path]) -> list[float]:
     return list(np.cumsum([stated_seconds(path) for path in paths]))
 
 
-def _speaker(shelf: Shelf, seed: int, job: tuple[list[Session], object]) -> list[Session]:
+def _speaker(cache: DiskCache, seed: int, job: tuple[list[Session], object]) -> list[Session]:
+    """The job holds the transcripts again, since they are no part of a session's key."""
     days, _ = job
     rng, made = np.random.default_rng([seed, stable_seed(days[0].occasion.speaker)]), []
     for day, dose in zip(days, (0, DOSE), strict=True):
-        paths = tuple(shelf.path((RECIPE, seed, job, path), ".flac") for path in day.paths)
+        paths = tuple(cache.path((_speaker, seed, days, path), ".flac") for path in day.paths)
         speech = Voice(map(load_recording, day.paths)).render(effects.alcohol(dose, rng), rng)
         for path, samples in zip(paths, speech, strict=True):
             write_recording(path, samples)

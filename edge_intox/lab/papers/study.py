@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_intox.lab.cache import DiskCache, digest
 from edge_intox.lab.corpus.sessions import Words
-from edge_intox.lab.shelf import Shelf, digest
 
 Result = TypeVar("Result")
 
@@ -17,20 +17,16 @@ Matrix = NDArray[np.floating]
 Rows = NDArray[np.intp]  # places in `Study.utterances`
 Labels = NDArray[np.bool_]  # True for intoxicated
 
-# Raise this with any change to a feature or a system, so that what is kept is made again.
-RECIPE = 1
-
 
 @dataclass(frozen=True)
 class Utterance:
-    """One recording. Its `repr` holds only what its features depend on."""
+    """One recording. Its features depend on the first two fields alone."""
 
     path: Path
     words: Words
-    stamp: object
-    speaker: str = field(repr=False)
-    split: str = field(repr=False)
-    unpaired: bool = field(repr=False)
+    speaker: str = field(compare=False)
+    split: str = field(compare=False)
+    unpaired: bool = field(compare=False)
 
 
 class Verdicts(NamedTuple):
@@ -48,13 +44,13 @@ class Study:
     """Test utterances come last and `labels` stops short of them, so no system can read theirs."""
 
     def __init__(
-        self, utterances: Sequence[Utterance], labels: Labels, shelf: Shelf, seed: int
+        self, utterances: Sequence[Utterance], labels: Labels, cache: DiskCache, seed: int
     ) -> None:
         self.utterances, self.labels, self.seed = utterances, labels, seed
         self.speakers = np.array([each.speaker for each in utterances])
-        self._shelf = shelf
-        casting = [(each, each.speaker, each.split, each.unpaired) for each in utterances]
-        self._key = digest((RECIPE, casting, labels.tolist(), seed))
+        self._cache = cache
+        listing = [(each, each.speaker, each.split, each.unpaired) for each in utterances]
+        self._key = digest((listing, labels.tolist(), seed))
 
     def rows(self, *splits: str) -> Rows:
         return np.flatnonzero([each.split in splits for each in self.utterances])
@@ -65,10 +61,10 @@ class Study:
 
     def features(self, name: str, extract: Callable[[Utterance], Result]) -> Iterator[Result]:
         """Those of each utterance, in order."""
-        return self._shelf.keep_each(name, extract, self.utterances, (RECIPE, name))
+        return self._cache.map(name, extract, self.utterances)
 
-    def keep(self, name: object, make: Callable[[], Result]) -> Result:
-        return self._shelf.keep((self._key, name), make)
+    def cached(self, name: object, make: Callable[[], Result]) -> Result:
+        return self._cache.get((self._key, name), make)
 
     def checkpoint(self, name: object) -> Path:
-        return self._shelf.path((self._key, name), ".checkpoint")
+        return self._cache.path((self._key, name), ".checkpoint")

@@ -77,11 +77,11 @@ def _title(row: Row) -> str:
 
 def _table(rows: Sequence[Row]) -> Iterator[str]:
     columns = list(dict.fromkeys(row.normalization for row in rows))
-    table = [["system", *columns]]
+    table = []
     for system, own in itertools.groupby(rows, lambda row: row.system):
         cells = {row.normalization: _cell(row) for row in own}
         table.append([system, *(cells.get(column, "") for column in columns)])
-    yield from markdown_table(table)
+    yield markdown_table(["system", *columns], table)
     if notes := dict.fromkeys(f"- {row.system}: {row.note}." for row in rows if row.note):
         yield from ("", *notes)
 

@@ -23,7 +23,7 @@ from edge_intox.lab.papers.study import (
     Verdicts,
 )
 from edge_intox.lab.papers.svm import GRID, Svm, best, fit_svms
-from edge_intox.lab.workers import progress
+from edge_intox.lab.parallel import progress
 
 IVECTOR_COMPONENTS, IVECTOR_RANK = 256, 100
 NEIGHBOURS = 10
@@ -55,13 +55,13 @@ def compare_verdicts(study: Study, normalization: str) -> Verdicts:
             scores[name] = svm(by_speaker(features[test], speakers))
         return {name: Verdicts(rows[test], each > 0) for name, each in scores.items()}
 
-    return study.keep("compare", make)[normalization]
+    return study.cached("compare", make)[normalization]
 
 
 def resnet_verdicts(study: Study, normalization: str, schedule: Schedule) -> Verdicts:
     """The verdicts of all the runs together, whose recall is the mean of theirs."""
     runs = [(normalization != "none", schedule.epochs, run) for run in range(schedule.runs)]
-    found = [study.keep(run, partial(_resnet_run, study, *run))[normalization] for run in runs]
+    found = [study.cached(run, partial(_resnet_run, study, *run))[normalization] for run in runs]
     return Verdicts(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -75,7 +75,7 @@ def _resnet_run(study: Study, normalizes: bool, epochs: int, run: int) -> dict[s
         study.speakers[rows[known]] if normalizes else None,
         epochs,
         (study.seed, run),
-        study.checkpoint((normalizes, epochs, run)),
+        study.checkpoint((_resnet_run, normalizes, epochs, run)),
     )
     groupings = _test_speakers(study) if normalizes else {"none": np.zeros(len(test))}
     verdicts = judge(network, [features[piece] for piece in test], list(groupings.values()))
@@ -103,7 +103,7 @@ def _test_speakers(study: Study) -> dict[str, NDArray[Any]]:
         vectors = ivectors(frames, known, test, study.seed)
         return {"speaker": truth, "clustered": clusters(vectors, len(set(truth)), study.seed)}
 
-    return study.keep("test speakers", make)
+    return study.cached("test speakers", make)
 
 
 def ivectors(frames: Sequence[Matrix], known: Rows, test: Rows, seed: int) -> Matrix:

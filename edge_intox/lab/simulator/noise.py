@@ -48,8 +48,8 @@ class Noise:
             return _change_speed(_road(int(rng.integers(SYNTHESIZED_ROADS))), rng)
         return _change_speed(_choose(self.background, rng), rng)
 
-    def distraction(self, rng: Generator) -> Samples:
-        """Something that a voice detector could take for speech."""
+    def non_speech(self, rng: Generator) -> Samples:
+        """Something that the VAD could take for speech."""
         kind = rng.random()
         if kind < 0.65 and self.foreground:
             return _change_speed(_choose(self.foreground, rng), rng)

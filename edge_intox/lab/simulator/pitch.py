@@ -6,9 +6,9 @@ import numpy as np
 import pyworld
 
 from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.frontend.f0 import REFERENCE_HZ, track_f0
 from edge_intox.lab.simulator.effects import Effects, factor
 from edge_intox.lab.simulator.timing import FRAME_S, Track
-from edge_intox.speech.pitch import REFERENCE_HZ, voiced_pitch
 
 HOP = round(FRAME_S * RATE_HZ)
 LOWEST_HZ = 65.0  # just above mains hum
@@ -24,7 +24,7 @@ def levelled(samples: Samples) -> Track:
 def track_pitch(audio: Track) -> tuple[Track, Track]:
     """Return each 10 ms frame's pitch, 0 where it is unvoiced, and the frames' times."""
     # Given the range of all voices, DIO locks on to hum and rumble. So it gets this voice's.
-    heard = voiced_pitch(audio.astype(np.float32))
+    heard = track_f0(audio.astype(np.float32))
     middle_hz = REFERENCE_HZ * 2 ** (np.median(heard) / 12) if len(heard) else LOWEST_HZ * 2
     limits_hz = max(middle_hz * 0.6, LOWEST_HZ), middle_hz * 2.5
     # At 10 ms steps DIO loses lively pitch, and such speech would come out whispered.

@@ -12,14 +12,15 @@ import numpy as np
 import onnx
 import torch
 
-from edge_intox.lab.training.resnet import Network
-from edge_intox.model.folder import WEIGHTS, read_checked, read_manifest
-from edge_intox.model.head import Head
-from edge_intox.model.network import INPUT, OUTPUTS
-from edge_intox.speech.filterbank import Features
+from edge_intox.frontend.fbank import Features
+from edge_intox.frontend.segmenter import WINDOW
+from edge_intox.lab.training.resnet import MultiTaskResNet
+from edge_intox.model.folder import WEIGHTS, read_spec, read_verified
+from edge_intox.network.head import Head
+from edge_intox.network.trunk import INPUT, OUTPUTS
 
 # isort: split
-# After model.network, which turns off ONNX Runtime's telemetry.
+# After network.trunk, which turns off ONNX Runtime's telemetry.
 from onnxruntime import quantization
 
 
@@ -69,7 +70,7 @@ def quantized(graph: bytes, examples: Iterable[Features]) -> bytes:
         return target.read_bytes()
 
 
-def head_of(network: Network) -> Head:
+def head_of(network: MultiTaskResNet) -> Head:
     state = {name: value.numpy() for name, value in network.state_dict().items()}
     deviation = np.sqrt(state["pooled_norm.running_var"] + network.pooled_norm.eps)
     readout = state["readout.weight"].T / deviation[:, None]
@@ -84,19 +85,25 @@ def head_of(network: Network) -> Head:
     )
 
 
-def weights_of(network: Network) -> bytes:
+def weights_of(network: MultiTaskResNet) -> bytes:
     file = io.BytesIO()
     np.savez(file, **{name: value.numpy() for name, value in network.state_dict().items()})
     return file.getvalue()
 
 
-def load_weights(folder: Path) -> Network:
+def load_weights(folder: Path) -> MultiTaskResNet:
     """Return a model folder's network as PyTorch had it."""
-    manifest = read_manifest(folder)
-    network = Network(manifest.shape, manifest.filterbank.bands)
-    arrays = np.load(io.BytesIO(read_checked(folder, WEIGHTS, manifest)))
+    spec = read_spec(folder)
+    network = MultiTaskResNet(spec.shape, spec.filterbank.bands, spec.readouts)
+    arrays = np.load(io.BytesIO(read_verified(folder, WEIGHTS, spec)))
     network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return network.eval()
+
+
+def float_trunk(folder: Path) -> bytes:
+    """A model folder's trunk before it was quantized."""
+    example = np.zeros(read_spec(folder).filterbank.features_shape(WINDOW), np.float32)
+    return float_graph(load_weights(folder).trunk, example)
 
 
 @contextmanager

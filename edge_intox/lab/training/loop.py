@@ -15,11 +15,11 @@ from torch.nn.functional import (
     one_hot,
 )
 
+from edge_intox.lab.parallel import progress
 from edge_intox.lab.training.batches import QUERIES, REFERENCES, SPEAKERS, Batch, Batches
 from edge_intox.lab.training.optimizer import Optimizer, rate_share
-from edge_intox.lab.training.resnet import VOICE_FEATURES, Network
-from edge_intox.lab.workers import progress
-from edge_intox.model.head import SLOWNESS_UNIT
+from edge_intox.lab.training.resnet import MultiTaskResNet
+from edge_intox.network.head import LOG_DURATION, SPEAKER_EMBEDDING, SPEECH_LOGIT
 
 # Most steps see 2 s of each window, which is cheaper and more varied. The last see all of it.
 CROP_FRAMES = 200
@@ -27,10 +27,16 @@ WHOLE_FRAMES = 1000
 WHOLE_SHARE = 0.08
 CHECKPOINT_STEPS = 100
 
-# An additive-margin softmax over the training voices.
-VOICE_SCALE = 30.0
-VOICE_MARGIN = 0.2
-LOSS_WEIGHTS = {"alcohol": 2.0, "voice": 1.0, "slowness": 2.0, "tempo": 1.0, "speech": 2.0}
+# An additive-margin softmax (AM-softmax) over the training speakers.
+SPEAKER_SCALE = 30.0
+SPEAKER_MARGIN = 0.2
+LOSS_WEIGHTS = {
+    "alcohol": 2.0,
+    "speaker": 1.0,
+    "relative_duration": 2.0,
+    "duration": 1.0,
+    "speech": 2.0,
+}
 
 log = logging.getLogger(__name__)
 
@@ -44,15 +50,15 @@ class Phase(NamedTuple):
 
 
 def fit(
-    network: Network, batches: Batches, phases: Sequence[Phase], seed: int, checkpoint: Path
+    network: MultiTaskResNet, batches: Batches, phases: Sequence[Phase], seed: int, checkpoint: Path
 ) -> None:
     """Train in place. If `checkpoint` exists, go on from it."""
     schedule = [
         (phase, (step + 1) / phase.steps) for phase in phases for step in range(phase.steps)
     ]
     steps = len(schedule)
-    voices = nn.Linear(VOICE_FEATURES, batches.voices, bias=False)
-    modules = nn.ModuleList([network, voices]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    centroids = nn.Linear(network.readouts[SPEAKER_EMBEDDING].size, batches.speakers, bias=False)
+    modules = nn.ModuleList([network, centroids]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer, done = Optimizer(modules.parameters()), 0
     if checkpoint.exists():
         weights, state, done = torch.load(checkpoint)
@@ -68,7 +74,7 @@ def fit(
         rng = np.random.default_rng([seed, step])
         batch = batches.draw(frames, rng, hard=phase.hard)
         losses = _losses(
-            network, voices.weight, batch, VOICE_MARGIN * min(4 * (step + 1) / steps, 1)
+            network, centroids.weight, batch, SPEAKER_MARGIN * min(4 * (step + 1) / steps, 1)
         )
         torch.autograd.backward([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()])
         optimizer.step(phase.rate * rate_share(share))
@@ -83,28 +89,32 @@ def fit(
     network.eval()
 
 
-def _losses(network: Network, voices: Tensor, batch: Batch, margin: float) -> dict[str, Tensor]:
-    features, speakers, intoxicated, log_durations, fresh = map(torch.from_numpy, batch)
-    embedding, readout = network(features[:, None])
+def _losses(
+    network: MultiTaskResNet, centroids: Tensor, batch: Batch, margin: float
+) -> dict[str, Tensor]:
+    features, speakers, intoxicated, log_durations, augmented = map(torch.from_numpy, batch)
+    embedding, readouts = network(features[:, None])
     grouped, spoken = len(log_durations), len(speakers)
 
     groups = embedding[:grouped].view(REFERENCES + QUERIES, SPEAKERS, -1)
     scores = network.score(groups[:REFERENCES], groups[REFERENCES:])
 
-    # Nobody's own tempo is known, only how much the vocoder changed it: so compare within groups.
-    errors = (readout[:grouped, 1] - log_durations / SLOWNESS_UNIT).view(-1, SPEAKERS)
-    # A fresh window has no group. Its speaker's own tempo averages out over many of them.
-    misses = readout[spoken - len(fresh) : spoken, 1] - fresh / SLOWNESS_UNIT
+    # A speaker's own tempo is unknown, and only the vocoder's change to it is. So the loss is the
+    # variance of the error within each speaker's group.
+    durations, scale = readouts[LOG_DURATION].flatten(), network.readouts[LOG_DURATION].scale
+    errors = (durations[:grouped] - log_durations / scale).view(-1, SPEAKERS)
+    # An augmented window has no group. The speaker's own tempo is noise in its label.
+    misses = durations[spoken - len(augmented) : spoken] - augmented / scale
 
-    cosines = normalize(readout[:spoken, 2:]) @ normalize(voices).T
-    logits = VOICE_SCALE * (cosines - margin * one_hot(speakers, len(voices)))
+    cosines = normalize(readouts[SPEAKER_EMBEDDING][:spoken]) @ normalize(centroids).T
+    logits = SPEAKER_SCALE * (cosines - margin * one_hot(speakers, len(centroids)))
     per_window = cross_entropy(logits, speakers, reduction="none")
 
     is_speech = (torch.arange(len(features)) < spoken).float()
     return {
         "alcohol": binary_cross_entropy_with_logits(scores.flatten(), intoxicated),
-        "voice": 0.25 * per_window[:grouped].mean() + 0.75 * per_window[grouped:].mean(),
-        "slowness": errors.var(dim=0).mean(),
-        "tempo": misses.square().sum() / max(len(fresh), 1),
-        "speech": binary_cross_entropy_with_logits(readout[:, 0], is_speech),
+        "speaker": 0.25 * per_window[:grouped].mean() + 0.75 * per_window[grouped:].mean(),
+        "relative_duration": errors.var(dim=0).mean(),
+        "duration": misses.square().sum() / max(len(augmented), 1),
+        "speech": binary_cross_entropy_with_logits(readouts[SPEECH_LOGIT].flatten(), is_speech),
     }

@@ -1,15 +1,30 @@
 """The ResNet of Wang, Wu and Li (2019), with the heads that share it."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
-from edge_intox.model.head import POOLING_EPSILON
-from edge_intox.model.manifest import NetworkShape
-from edge_intox.model.normalization import sober_statistics
+from edge_intox.model.spec import NetworkShape
+from edge_intox.network.head import (
+    LOG_DURATION,
+    POOLING_EPSILON,
+    SPEAKER_EMBEDDING,
+    SPEECH_LOGIT,
+    Readout,
+    readout_columns,
+)
+from edge_intox.network.normalization import sober_statistics
 
 HIDDEN = 64
 STEP_FEATURES = 256
-VOICE_FEATURES = 128
+SPEAKER_FEATURES = 128
+# The readouts of a new network.
+READOUTS = (
+    Readout(SPEECH_LOGIT),
+    Readout(LOG_DURATION, scale=0.1),
+    Readout(SPEAKER_EMBEDDING, SPEAKER_FEATURES),
+)
 
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -45,8 +60,8 @@ def resnet(shape: NetworkShape) -> nn.Sequential:
 class Trunk(nn.Module):
     """What is exported: (batch, 1, frames, bands) to an embedding, and features along time.
 
-    The embedding is the paper's global average. A voice is known by where its energy lies, which
-    that average blurs, so the other heads read `steps`, which keeps frequencies apart.
+    The embedding is the paper's global average. That averages over frequency too, which loses
+    what tells speakers apart, so the readouts use `steps`, which keeps frequencies separate.
     """
 
     def __init__(self, shape: NetworkShape, bands: int) -> None:
@@ -64,25 +79,30 @@ class Trunk(nn.Module):
         return maps.mean((2, 3)), self.steps(maps)
 
 
-class Network(nn.Module):
+class MultiTaskResNet(nn.Module):
     population_mean: Tensor
     population_variance: Tensor
 
-    def __init__(self, shape: NetworkShape, bands: int) -> None:
+    def __init__(
+        self, shape: NetworkShape, bands: int, readouts: Sequence[Readout] = READOUTS
+    ) -> None:
         super().__init__()
+        self.readouts = {each.name: each for each in readouts}
+        self.columns = readout_columns(readouts)
         width = shape.widths[-1]
         self.trunk = Trunk(shape, bands)
         self.hidden = nn.Linear(width, HIDDEN)
         self.output = nn.Linear(HIDDEN, 1)  # the difference of the paper's two outputs
         self.pooled_norm = nn.BatchNorm1d(2 * STEP_FEATURES, affine=False)
-        self.readout = nn.Linear(2 * STEP_FEATURES, 2 + VOICE_FEATURES)
+        self.readout = nn.Linear(2 * STEP_FEATURES, sum(each.size for each in readouts))
         self.register_buffer("population_mean", torch.zeros(width))
         self.register_buffer("population_variance", torch.ones(width) / 100)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the embedding, and a readout of: speech or not, slowness, then the voice."""
+    def forward(self, features: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the embedding, and each readout as (batch, size), in units of its scale."""
         embedding, steps = self.trunk(features)
-        return embedding, self.readout(self.pooled(steps))
+        values = self.readout(self.pooled(steps))
+        return embedding, {name: values[:, columns] for name, columns in self.columns.items()}
 
     def pooled(self, steps: Tensor) -> Tensor:
         variance, mean = torch.var_mean(steps[..., 0], dim=2, correction=0)

@@ -4,38 +4,25 @@ import base64
 import io
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from edge_intox.decision.evidence import Cue
 from edge_intox.events import Scored, Skip, Skipped, StateChanged
+from edge_intox.features.cues import CUES
+from edge_intox.features.units import Unit
+from edge_intox.frontend.fbank import mel
 from edge_intox.replay.spectrogram import SETTINGS
 from edge_intox.replay.trace import Trace
-from edge_intox.speech.filterbank import mel
+from edge_intox.scoring.llr import CueChange
 
 # 95% of sober trips stay within this many deviations.
 SOBER_DEVIATIONS = 1.96
 MAX_CUE_POINTS = 200
 TIME_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 SHADES = np.array([(14, 18, 38), (56, 58, 130), (60, 150, 170), (250, 244, 200)])
-
-
-def _percent(change: float) -> str:
-    return f"{math.expm1(min(change, 5)):+.0%}"
-
-
-# What the report calls each cue, and how it writes a change in it.
-CUES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "pitch": ("Pitch", "{:+.1f} semitones".format),
-    "pitch_range": ("Pitch range", _percent),
-    "slowness": ("Time taken to speak", _percent),
-    "pauses": ("Time in pauses", lambda change: f"{100 * change:+.1f} points"),
-    "network": ("The network's score", "{:+.1f}".format),
-    "effort": ("Vocal effort", "{:+.1f} dB".format),
-}
 
 
 class Axis(NamedTuple):
@@ -113,7 +100,7 @@ def frequency_ticks(bottom: float, top: float) -> list[tuple[str, float]]:
 
 
 def spectrogram(trace: Trace) -> str:
-    """As a data address."""
+    """As a data URL."""
     levels = np.linspace(0, 255, len(SHADES))
     palette = np.column_stack([np.interp(range(256), levels, each) for each in SHADES.T])
     file = io.BytesIO()
@@ -126,26 +113,36 @@ def spectrogram(trace: Trace) -> str:
 def cue_charts(trace: Trace, driver: str, x: Axis, height: float) -> Iterator[CueChart]:
     windows = [(window.t, cues) for window, cues in trace.scored if window.driver == driver]
     windows = windows[:: -math.ceil(len(windows) / MAX_CUE_POINTS)][::-1]
-    for name, (title, written) in CUES.items():
-        course = [(x(t), cues[name]) for t, cues in windows]
-        last = course[-1][1]
-        reach = 1.15 * max(max(abs(cue.change), _sober(cue)) for _, cue in course)
-        y = Axis(-reach, reach, height, 0)
-        yield CueChart(
-            title,
-            written(last.change),
-            f"{written(-_sober(last)).split()[0]} to {written(_sober(last))}",
-            abs(last.change) > _sober(last),
-            _points((at, y(cue.change)) for at, cue in course),
-            _band(course, y),
-        )
+    for cue in CUES.values():
+        if cue.title and cue.label in windows[0][1]:
+            course = [(x(t), changes[cue.label]) for t, changes in windows]
+            yield _cue_chart(cue.title, cue.unit, course, height)
 
 
-def _sober(cue: Cue) -> float:
+def _cue_chart(
+    title: str, unit: Unit, course: Sequence[tuple[float, CueChange]], height: float
+) -> CueChart:
+    def written(change: float) -> str:
+        return unit.text(unit.value(change), sign="+")
+
+    last = course[-1][1]
+    reach = 1.15 * max(max(abs(each.change), _sober(each)) for _, each in course)
+    y = Axis(-reach, reach, height, 0)
+    return CueChart(
+        title,
+        written(last.change),
+        f"{written(-_sober(last)).split()[0]} to {written(_sober(last))}",
+        abs(last.change) > _sober(last),
+        _points((at, y(each.change)) for at, each in course),
+        _band(course, y),
+    )
+
+
+def _sober(cue: CueChange) -> float:
     return SOBER_DEVIATIONS * cue.sober_deviation
 
 
-def _band(course: Sequence[tuple[float, Cue]], y: Axis) -> str:
+def _band(course: Sequence[tuple[float, CueChange]], y: Axis) -> str:
     above = [(at, y(_sober(cue))) for at, cue in course]
     return _points([*above, *((at, y(-_sober(cue))) for at, cue in reversed(course))])
 

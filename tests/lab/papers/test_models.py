@@ -92,7 +92,7 @@ def test_normalization_is_scipys_z_score_and_passes_over_what_is_missing(rng):
 
 def study_with(speakers, labels):
     utterances = [Utterance(None, "", None, name, "train", unpaired=False) for name in speakers]
-    return Study(utterances, labels, shelf=None, seed=0)
+    return Study(utterances, labels, cache=None, seed=0)
 
 
 def test_the_normalizations_rank_as_they_must_where_speakers_differ_by_an_offset(rng):

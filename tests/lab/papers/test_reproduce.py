@@ -6,12 +6,12 @@ import pytest
 
 pytest.importorskip("opensmile", reason="needs the papers extra: run `make papers`")
 
+from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import Recording, into_sessions
 from edge_intox.lab.papers.reproduce import Plan, reproduce, study_of
 from edge_intox.lab.papers.tables import SYSTEMS
 from edge_intox.lab.papers.wang import Schedule
-from edge_intox.lab.shelf import Shelf
 from tests.lab.mock_corpora import write_alc_of_utterances
 from tests.support import refusal, run, run_json, silence
 
@@ -69,7 +69,7 @@ def test_shuffled_labels_leave_them_at_chance(alc, work, model):
     """All the rows of one shuffle share its luck on 48 utterances, so there are several."""
     rng, plan = np.random.default_rng(0), Plan(FITTED, Schedule(1, 1), model, 0)
     shuffles = [relabelled(alc, lambda _: bool(rng.random() < 0.5)) for _ in range(5)]
-    found = [row for sessions in shuffles for row in reproduce(sessions, plan, Shelf(work))]
+    found = [row for sessions in shuffles for row in reproduce(sessions, plan, DiskCache(work))]
     assert np.mean([row.uar for row in found if row.split == "test"]) == pytest.approx(0.5, abs=0.1)
     # The dev split also chooses each SVM's settings, from few utterances.
     tuned = [row.uar for row in found if row.split == "dev" and row.normalization != "oracle"]
@@ -78,9 +78,11 @@ def test_shuffled_labels_leave_them_at_chance(alc, work, model):
 
 def test_no_test_label_reaches_a_papers_system(alc, work, rows, model):
     flipped = relabelled(alc, lambda who: who.intoxicated ^ (who.split == "test"))
-    one, other = (vars(study_of(each, Shelf(work), 0)[0]) for each in (read_corpus(alc), flipped))
+    one, other = (
+        vars(study_of(each, DiskCache(work), 0)[0]) for each in (read_corpus(alc), flipped)
+    )
     np.testing.assert_equal(one, other)
-    found = reproduce(flipped, Plan(SYSTEMS[:-1], Schedule(1, 1), model, 0), Shelf(work))
+    found = reproduce(flipped, Plan(SYSTEMS[:-1], Schedule(1, 1), model, 0), DiskCache(work))
     expected = [1 - row["uar"] if row["split"] == "test" else row["uar"] for row in rows[:-1]]
     assert [row.uar for row in found] == pytest.approx(expected, abs=2e-4)
 

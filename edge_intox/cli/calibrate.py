@@ -1,0 +1,59 @@
+import shutil
+from pathlib import Path
+
+import click
+
+from edge_intox.cli import options
+from edge_intox.errors import extra
+from edge_intox.views.text import note, printable
+
+
+@click.command("calibrate")
+@click.argument("corpus", type=options.PATH)
+@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
+@options.noise
+@options.channel
+@options.model
+@options.config
+@options.false_alarms
+@options.seed
+@options.work
+def command(
+    corpus: Path,
+    out: Path,
+    noise: Path | None,
+    channel: str,
+    model: str | None,
+    config: Path | None,
+    false_alarms: float,
+    seed: int,
+    work: Path | None,
+) -> None:
+    """Refit a model's scorer and thresholds, and keep its network. It needs no torch.
+
+    CORPUS is a CSV manifest, or a folder of ALC or LibriSpeech. With --work, a later run reuses the
+    features of this one.
+    """
+    from edge_intox.cli.setup import Setup
+    from edge_intox.lab.corpus.read import read_corpus
+    from edge_intox.model.folder import read_files, write_folder
+    from edge_intox.views.calibration import comparison
+
+    with extra("calibrate"):
+        from edge_intox.lab.calibration import pipeline
+
+    setup = Setup(config, model=model)
+    old, files = setup.model, read_files(setup.model_folder, setup.model.spec)
+    _, held_out = pipeline.divide(read_corpus(corpus, channel))
+    pipeline.require_enough(held_out)
+    out.mkdir(parents=True, exist_ok=True)
+    scratch = work or out / "unfinished"
+    plan = pipeline.CalibrationPlan(noise, false_alarms, seed)
+    spec = pipeline.calibrate(old, held_out, plan, scratch)
+    write_folder(out, spec, files)
+    if work is None:
+        shutil.rmtree(scratch)
+    click.echo(comparison(old.calibration, spec.calibration))
+    for text in spec.notes:
+        note(f"note: {text}.")
+    click.echo(f"Wrote {printable(str(out))}, with basis {spec.basis}. Use it with --model.")

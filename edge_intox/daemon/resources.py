@@ -1,0 +1,67 @@
+"""All that the daemon reads from disk, as one value, so that a reload takes all of it or none."""
+
+import dataclasses
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from edge_intox.config import Config
+from edge_intox.errors import ProfileError
+from edge_intox.model.folder import Model
+from edge_intox.outputs.board import vehicle_name
+from edge_intox.profile.profile import Profile
+from edge_intox.profile.store import ProfileStore
+
+# Differs after any change to a file, to its permissions too.
+Stamp = tuple[int, int, int]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Resources:
+    config: Config
+    model: Model
+    store: ProfileStore
+    vehicle: str
+    stamps: dict[str, Stamp] = field(default_factory=dict)  # of every profile, readable or not
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # by driver; "" for the whole folder
+
+    @classmethod
+    def load(cls, config: Config, old: Self | None = None) -> Self:
+        model, store = Model.load(config.model), ProfileStore(config.profiles)
+        new = cls(config, model, store, vehicle_name(config))
+        if old and (old.model.spec, old.store.folder) == (model.spec, store.folder):
+            new = dataclasses.replace(old, config=config, vehicle=new.vehicle)
+        return new.with_current_profiles()
+
+    def with_current_profiles(self) -> Self:
+        """Return itself if none has changed. One that cannot be read stays as it was loaded."""
+        try:
+            stamps = self._stamps()
+        except (ProfileError, OSError) as error:
+            return self if "" in self.problems else self._noting(problems={"": str(error)})
+        if stamps == self.stamps and "" not in self.problems:
+            return self
+        profiles = {name: each for name, each in self.profiles.items() if name in stamps}
+        problems = {}
+        for name, stamp in stamps.items():
+            if stamp != self.stamps.get(name) or name in self.problems or "" in self.problems:
+                with suppress(ProfileError):  # on a full disk, it is rebuilt in memory
+                    self.store.refresh(name, self.model)
+                try:
+                    profiles[name] = self.store.load(name, self.model)
+                except ProfileError as error:
+                    problems[name] = str(error)
+        return dataclasses.replace(self._noting(problems), stamps=stamps, profiles=profiles)
+
+    def _noting(self, problems: dict[str, str]) -> Self:
+        for problem in set(problems.values()) - set(self.problems.values()):
+            log.warning("%s", problem)
+        return dataclasses.replace(self, problems=problems)
+
+    def _stamps(self) -> dict[str, Stamp]:
+        found = {name: self.store.path(name).stat() for name in self.store.names()}
+        return {name: (each.st_ino, each.st_ctime_ns, each.st_size) for name, each in found.items()}

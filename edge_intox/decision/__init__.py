@@ -1,1 +1,0 @@
-"""From window scores to a state."""

@@ -1,0 +1,48 @@
+"""Trials as the scorer sees them: how each window differs from the baseline."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from edge_intox.kernels import Floats
+from edge_intox.lab.outcomes import outcome
+from edge_intox.lab.trials import Trial
+from edge_intox.model.extractor import WindowFeatures
+from edge_intox.model.folder import Model
+from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS
+from edge_intox.scoring.llr import MeanDelta
+
+
+@dataclass(frozen=True, eq=False)
+class TrialDeltas:
+    trial: Trial
+    windows: Sequence[WindowFeatures]
+    cues: Floats  # (window, cue)
+    noise_db: Floats
+
+    @classmethod
+    def of(cls, trial: Trial, windows: Sequence[WindowFeatures], model: Model) -> Self:
+        deltas = [trial.profile.baseline.delta(window, model) for window in windows]
+        return cls(trial, windows, *map(np.array, zip(*deltas, strict=True)))
+
+    @property
+    def mean(self) -> MeanDelta:
+        """Unweighted, for fitting. The detector's own average forgets and winsorizes."""
+        return MeanDelta(len(self.cues), self.cues.mean(axis=0), float(self.noise_db.mean()))
+
+
+def scored_deltas(trials: Iterable[Trial], model: Model) -> Iterator[TrialDeltas]:
+    """Of the windows that the detector scores, in the trials that have enough for an alarm."""
+    for trial in trials:
+        times = {each.t for each in outcome(model, [trial.profile], trial.trip).scored}
+        if len(times) >= MIN_ALARM_WINDOWS:
+            yield TrialDeltas.of(trial, [w for w in trial.trip.windows if w.t in times], model)
+
+
+def all_deltas(trials: Iterable[Trial], model: Model) -> Iterator[TrialDeltas]:
+    """Of every window, verified or not, so that two renderings of the same words compare."""
+    for trial in trials:
+        if len(windows := trial.trip.windows) >= MIN_ALARM_WINDOWS:
+            yield TrialDeltas.of(trial, windows, model)

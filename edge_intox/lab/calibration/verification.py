@@ -1,0 +1,65 @@
+"""Sets the thresholds of speaker verification, with the detector's own verifier."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from edge_intox.lab.trials import Trial
+from edge_intox.model.calibration import Verification
+from edge_intox.scoring.alarm import MIN_WINDOWS
+from edge_intox.speaker.verification import SpeakerVerifier, worst_utterance
+
+# The false rejection rate of each test, on a driver's own windows.
+WINDOW_REJECTIONS = 0.03
+UTTERANCE_REJECTIONS = 0.06
+# The false acceptance rate: the share of trips in which somebody else, talking alone, is assessed.
+IMPOSTOR_TRIPS = 0.05
+
+
+def fit_verification(trials: Sequence[Trial]) -> Verification:
+    trials = [trial for trial in trials if trial.trip.windows]
+    trips = list(dict.fromkeys(trial.trip for trial in trials))
+    profiles = list(dict.fromkeys(trial.profile for trial in trials))
+    embeddings = {trip: np.array([w.speaker_embedding for w in trip.windows]) for trip in trips}
+
+    # Between two windows: halfway between the tails of target and non-target cosines.
+    targets = np.concatenate([np.vecdot(each[1:], each[:-1]) for each in embeddings.values()])
+    non_targets = np.concatenate(
+        [
+            embeddings[other] @ embeddings[one][0]
+            for one, other in itertools.combinations(trips, 2)
+            if one.speaker != other.speaker
+        ]
+    )
+    cosines = [embeddings[trial.trip] @ trial.profile.speaker_embedding for trial in trials]
+    utterances = [
+        worst_utterance(window, trial.profile.speaker_embedding)
+        for trial in trials
+        for window in trial.trip.windows
+        if window.utterances
+    ]
+    thresholds = Verification(
+        cluster=0.0,
+        window=quantile(np.concatenate(cosines), WINDOW_REJECTIONS),
+        utterance=quantile(np.array(utterances or [-1.0]), UTTERANCE_REJECTIONS),
+        same_speaker=(quantile(targets, 0.05) + quantile(non_targets, 0.95)) / 2,
+        score_std=float(np.mean([np.std(each) for each in cosines])),
+    )
+
+    # An impostor's trip is assessed if `MIN_WINDOWS` of its windows are accepted. So its score is
+    # the lowest among its best so many.
+    impostors: list[float] = []
+    for trip in trips:
+        if len(trip.windows) >= MIN_WINDOWS:
+            verifier = SpeakerVerifier(profiles, thresholds)
+            bounds = [verifier.score(window).lower_bounds() for window in trip.windows]
+            is_other = [profile.name != trip.speaker for profile in profiles]
+            impostors += np.sort(bounds, axis=0)[-MIN_WINDOWS][is_other].clip(0).tolist()
+    return replace(thresholds, cluster=quantile(impostors, 1 - IMPOSTOR_TRIPS))
+
+
+def quantile(values: ArrayLike, share: float) -> float:
+    return round(float(np.quantile(np.asarray(values, float), share)), 4)

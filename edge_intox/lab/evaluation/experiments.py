@@ -1,0 +1,278 @@
+"""The protocol's experiments, each on the trials that it needs."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_intox.events import State
+from edge_intox.features.cues import NETWORK_SCORE
+from edge_intox.frontend.segmenter import WINDOW_S
+from edge_intox.lab.corpus.sessions import MOODS
+from edge_intox.lab.evaluation import renderer as c
+from edge_intox.lab.evaluation.figures import Figure, Row
+from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
+from edge_intox.lab.outcomes import Outcome, check_outcome, outcome, outcomes
+from edge_intox.lab.simulator.cabin import DRIVING_SNRS_DB
+from edge_intox.lab.trials import Trial, enroll, trials
+from edge_intox.model.folder import Model
+from edge_intox.profile.baseline import Baseline
+from edge_intox.profile.profile import Profile
+
+FLEETS = (5, 50)
+SEXES = {"f": "women", "m": "men"}
+
+
+class Experiments:
+    def __init__(self, model: Model, sessions: Sequence[SessionFeatures]) -> None:
+        self._model, self._sessions = model, sessions
+        self.trials = cache(lambda *condition: list(trials(sessions, model, *condition)))
+        self.trips = cache(lambda *condition: outcomes(model, self.trials(*condition)))
+        natural = list(zip(self.trials(NATURAL), self.trips(NATURAL), strict=True))
+        sober = [(trial, trip) for trial, trip in natural if not trial.intoxicated]
+        self._sober_trials = [trial for trial, _ in sober]
+        self._recorded_trials = [trial for trial, _ in natural if trial.intoxicated]
+        self._same_day = [trip for trial, trip in sober if trial.same_day]
+        self._other_day = [trip for trial, trip in sober if not trial.same_day]
+        self.sober = self._other_day + self._same_day
+        self.recorded = [trip for trial, trip in natural if trial.intoxicated]
+        self._profiles: dict[str, Profile] = {}
+        for each in sessions:
+            if each.condition == ENROLLMENT and (profile := enroll([each], model)):
+                self._profiles.setdefault(each.speaker, profile)
+
+    def unmeasured(self) -> list[str]:
+        needs = {
+            "sensitivity to real alcohol: the corpus has no intoxicated speech": self.recorded,
+            "false alarms on another day: nobody has two sober sessions": self._other_day,
+            "moods: no recording's style is angry, happy or sad": self.trips(c.MOOD),
+            "the codec's effect: no --lossless originals": self.trips(c.LOSSLESS),
+        }
+        return [note for note, trips in needs.items() if not trips]
+
+    def figures(self) -> Iterator[Figure]:
+        yield from self._false_alarms()
+        yield from self._sober_variations()
+        yield from self._detection()
+        yield from self._before_the_trip()
+        yield from self._controls()
+        yield from self._other_voices()
+        yield from self._scored_time()
+        yield from self._picking_the_driver()
+        yield from self._precision()
+        yield from self._ablations()
+
+    def _false_alarms(self) -> Iterator[Figure]:
+        trips = self._other_day
+        groups = {"all, on another day": trips, "on the enrollment's day": self._same_day}
+        groups["control sessions"] = [t for t in trips if t.trip.occasion.control]
+        trips = trips or self._same_day
+        for snr_db in DRIVING_SNRS_DB:
+            groups[f"{snr_db:.0f} dB SNR"] = [t for t in trips if t.trip.snr_db == snr_db]
+        for sex, name in SEXES.items():
+            groups[name] = [t for t in trips if t.trip.occasion.sex == sex]
+        groups["two or more sessions enrolled"] = self._with_every_other_session(NATURAL)
+        groups["an hour of talk (one session, repeated)"] = self.trips(c.HOUR)
+        for name, group in groups.items():
+            yield from Row("Sober trips", name, group, simulated=False).alarms()
+
+    def _sober_variations(self) -> Iterator[Figure]:
+        section, moods = "Sober trips, made harder", self.trips(c.MOOD)
+        yield from Row(section, "Lombard speech", self.trips(c.LOMBARD), simulated=True).alarms()
+        groups = {
+            "another microphone and cabin": self.trips(OTHER_CABIN),
+            "in quiet": self.trips(c.QUIET),
+            "lossless audio": self.trips(c.LOSSLESS),
+            "the same words, as the corpus has them": self.trips(c.LOSSY),
+            "acted moods (neutral enrollment, repeated)": moods,
+            **{mood: [t for t in moods if t.trip.occasion.mood == mood] for mood in MOODS},
+        }
+        for name, group in groups.items():
+            yield from Row(section, name, group, simulated=False).alarms()
+
+    def _detection(self) -> Iterator[Figure]:
+        section, sober = "Impaired trips", self.sober
+        yield from Row(section, "labelled recordings", self.recorded, simulated=False).detection(
+            sober
+        )
+        groups = {f"prosody only, dose {d}": self.trips(c.prosody_only(d)) for d in c.PROSODY_DOSES}
+        groups |= {
+            f"own simulator, dose {d}": self.trips(c.vocoded(d)) for d in c.VOCODER_DOSES[1:]
+        }
+        for name, group in groups.items():
+            yield from Row(section, name, group, simulated=True).detection(sober)
+        name, group = "prosody only, dose 2, Lombard speech", self.trips(c.LOMBARD_IMPAIRED)
+        yield from Row(section, name, group, simulated=True).detection(self.trips(c.LOMBARD))
+        name = "prosody only, dose 2, two or more sessions enrolled"
+        group = self._with_every_other_session(c.prosody_only(2))
+        others = self._with_every_other_session(NATURAL)
+        yield from Row(section, name, group, simulated=True).detection(others)
+
+    def _before_the_trip(self) -> Iterator[Figure]:
+        def answers(group: Sequence[Trial]) -> list[Outcome]:
+            return [check_outcome(self._model, trial) for trial in group]
+
+        groups = [
+            ("sober, parked", self.trials(ENROLLMENT), False),
+            ("sober, in road noise", self._sober_trials, False),
+            ("labelled recordings, in road noise", self._recorded_trials, False),
+        ]
+        for dose in c.PROSODY_DOSES:
+            groups.append((f"prosody only, dose {dose}, parked", self.trials(c.parked(dose)), True))
+            name = f"own simulator, dose {dose}, in road noise"
+            groups.append((name, self.trials(c.vocoded(dose)), True))
+        for name, group, simulated in groups:
+            row = Row("The check", name, answers(group), simulated=simulated)
+            yield from row.alarms()
+            yield from row.share(
+                "suspect or alarm", lambda t: t.summary.state in (State.SUSPECT, State.ALARM)
+            )
+
+    def _controls(self) -> Iterator[Figure]:
+        mirrored = [t for t in self.trips(NATURAL, c.MIRROR) if not t.trip.occasion.intoxicated]
+        groups = {
+            "processing alone: the vocoder at dose 0": self.trips(c.vocoded(0)),
+            "mirror: natural trips, enrolled at dose -2": mirrored,
+        }
+        for name, group in groups.items():
+            row = Row("Controls", name, group, simulated=True)
+            yield from row.alarms()
+            yield from row.auc(self.sober)
+
+    def _other_voices(self) -> Iterator[Figure]:
+        impaired = [h for h in self._sessions if h.condition == c.prosody_only(2)]
+        drivers = sorted({trial.profile.name for trial in self._sober_trials})
+        alone, same_sex = [], []
+        sexes = {session.speaker: session.occasion.sex for session in self._sessions}
+        for index, trip in enumerate(impaired):
+            others = [name for name in drivers if name != trip.speaker]
+            for name in others[index % len(DRIVING_SNRS_DB) :: len(DRIVING_SNRS_DB)][:8]:
+                alone.append(outcome(self._model, [self._profiles[name]], trip))
+                same_sex += alone[-1:] if sexes[name] == trip.occasion.sex != "" else []
+        groups = {
+            "only an impaired passenger speaks": alone,
+            "the same, of the driver's sex": same_sex,
+            "a sober driver takes turns with an impaired passenger": self.trips(
+                c.PASSENGER_IMPAIRED
+            ),
+            "an impaired driver takes turns with a sober passenger": self.trips(c.DRIVER_IMPAIRED),
+        }
+        for name, group in groups.items():
+            yield from Row("Other voices", name, group, simulated=True).alarms()
+
+    def _scored_time(self) -> Iterator[Figure]:
+        profiles = list(self._profiles.values())[: FLEETS[0]]
+        sounds = [session for session in self._sessions if session.condition == c.NON_SPEECH]
+        impaired = self.trips(c.prosody_only(2))
+        groups = {
+            "the driver alone, in quiet": self.trips(c.QUIET),
+            "the driver alone, driving": self.sober,
+            "an impaired driver (prosody only, dose 2)": impaired,
+            "noise and music": [outcome(self._model, profiles, sound) for sound in sounds],
+        }
+        for name, group in groups.items():
+            row = Row("Time scored", name, group, simulated=group is impaired)
+            yield from row.mean("time scored", lambda t: len(t.scored) * WINDOW_S / t.trip.seconds)
+            yield from row.alarms()
+
+    def _picking_the_driver(self) -> Iterator[Figure]:
+        section, rng = "Picking the profile", np.random.default_rng(0)
+        for size in sorted({min(size, len(self._profiles)) for size in FLEETS} - {0, 1}):
+            enrolled, strangers = [], []
+            for trial in self._sober_trials:
+                others = [p for name, p in self._profiles.items() if name != trial.profile.name]
+                fleet = [others[index] for index in rng.permutation(len(others))[:size]]
+                own_fleet = [trial.profile, *fleet[: size - 1]]
+                enrolled.append(outcome(self._model, own_fleet, trial.trip, trial.pair))
+                strangers.append(outcome(self._model, fleet, trial.trip, trial.pair))
+            for name, group in (("enrolled", enrolled), ("not enrolled", strangers)):
+                row = Row(section, f"among {size}, the driver {name}", group, simulated=False)
+                if group is enrolled:
+                    yield from row.share(
+                        "right", lambda t: t.assessed and t.summary.driver == t.speaker
+                    )
+                yield from row.share(
+                    "wrong", lambda t: t.assessed and t.summary.driver not in (t.speaker, None)
+                )
+                yield from row.share("alarmed", lambda t: t.alarmed)
+
+    def _precision(self) -> Iterator[Figure]:
+        for condition in (NATURAL, c.prosody_only(2)):
+            yield from self._against_float(condition)
+
+    def _against_float(self, condition: str) -> Iterator[Figure]:
+        def identity(trial: Trial) -> object:
+            return trial.pair, trial.trip.snr_db
+
+        in_float = condition + c.IN_FLOAT, ENROLLMENT + c.IN_FLOAT
+        exact = dict(zip(map(identity, self.trials(*in_float)), self.trips(*in_float), strict=True))
+        twins = {
+            trip: exact[identity(trial)]
+            for trial, trip in zip(self.trials(condition), self.trips(condition), strict=True)
+            if identity(trial) in exact
+        }
+        name = "natural speech" if condition == NATURAL else "prosody only, dose 2"
+        row = Row("int8 against fp32", name, list(twins), simulated=condition != NATURAL)
+        yield from row.share("same alarm", lambda t: t.alarmed == twins[t].alarmed)
+        yield from row.share("same state", lambda t: t.summary.state == twins[t].summary.state)
+
+    def _ablations(self) -> Iterator[Figure]:
+        impaired = {
+            "labelled recordings": self._recorded_trials,
+            "own simulator, dose 1": self.trials(c.vocoded(1)),
+            "prosody only, dose 1": self.trials(c.prosody_only(1)),
+        }
+        others = set(self._model.calibration.cues) - {NETWORK_SCORE}
+        variants: dict[str, Callable[[Sequence[Trial]], list[Outcome]]] = {
+            "network alone": partial(outcomes, self._using_only([NETWORK_SCORE])),
+            "cues alone": partial(outcomes, self._using_only(others)),
+            "no enrollment": lambda group: outcomes(self._model, self._without_enrollment(group)),
+        }
+        for variant, run in variants.items():
+            sober = run(self._sober_trials)
+            for name, group in impaired.items():
+                simulated = group is not self._recorded_trials
+                row = Row("Ablations", f"{variant}: {name}", run(group), simulated=simulated)
+                yield from row.auc(sober)
+
+    def _with_every_other_session(self, condition: str) -> list[Outcome]:
+        results = []
+        for trip in self._sessions:
+            if trip.condition == condition and not trip.occasion.intoxicated:
+                enrollments = [
+                    each
+                    for each in self._sessions
+                    if (each.speaker, each.condition) == (trip.speaker, ENROLLMENT)
+                    and each.occasion.name != trip.occasion.name
+                ]
+                if len(enrollments) > 1 and (profile := enroll(enrollments, self._model)):
+                    results.append(outcome(self._model, [profile], trip))
+        return results
+
+    def _using_only(self, cues: Collection[str]) -> Model:
+        """Give the other cues so much variance between sessions that they carry no evidence."""
+        calibration, sober = self._model.calibration, self._model.calibration.sober
+        extra = np.diag(sober.within_session) * [0 if c in cues else 1e6 for c in calibration.cues]
+        sober = replace(sober, between_session=(sober.between_session + np.diag(extra)).tolist())
+        return self._model.recalibrated(replace(calibration, sober=sober))
+
+    def _without_enrollment(self, group: Sequence[Trial]) -> list[Trial]:
+        """The population's average takes the place of the driver's baseline. Verification stays."""
+        everybody = [profile.baseline for profile in self._profiles.values()]
+        references = {
+            cue: np.mean([each.references[cue] for each in everybody], axis=0)
+            for cue in everybody[0].references
+        }
+        mean = np.mean([each.mean for each in everybody], axis=0)
+        variance = np.mean([each.within_scatter / each.windows for each in everybody], axis=0)
+
+        def averaged(profile: Profile) -> Profile:
+            sessions = tuple(
+                dataclasses.replace(session, mean=mean, scatter=variance * session.windows)
+                for session in profile.baseline.sessions
+            )
+            return dataclasses.replace(profile, baseline=Baseline(sessions, references))
+
+        return [dataclasses.replace(trial, profile=averaged(trial.profile)) for trial in group]

@@ -1,0 +1,95 @@
+"""Every number that a decision rests on. docs/how-it-works.md has the equations."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+# Over `Calibration.cues`, in that order.
+Vector = list[float]
+Matrix = list[list[float]]
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Verification(Record, frozen=True):
+    """Thresholds on cosines between speaker embeddings."""
+
+    cluster: float  # a profile against the mean of the trip's windows in this voice
+    window: float  # a profile against this window alone
+    utterance: float  # a profile against each utterance, scaled as if it filled the window
+    same_speaker: float  # two windows of one recording against each other
+    score_std: float  # of one window's cosine, about its trip's mean
+
+
+class Cause(StrEnum):
+    """Why a trip's speech may differ from the enrollment, beyond an ordinary other day."""
+
+    ALCOHOL = "alcohol"
+    LOMBARD = "lombard"  # a voice that is raised over noise
+    CHANNEL = "channel"  # another microphone or cabin
+    MOOD = "mood"
+    STYLE = "style"
+    OUTLIER = "outlier"  # a heavy tail, for whatever the others leave out
+
+
+class MixtureComponent(Record, frozen=True):
+    """A Gaussian over the change that some causes, acting together, make in a trip's cues."""
+
+    name: str  # for people
+    causes: tuple[Cause, ...]
+    weight: Annotated[float, Meta(gt=0)]
+    mean: Vector
+    covariance: Matrix
+    # It has its full weight only in a trip with this much more noise than the enrollment.
+    min_noise_db: float = 0.0
+
+    @property
+    def intoxicated(self) -> bool:
+        return Cause.ALCOHOL in self.causes
+
+
+class SoberVariation(Record, frozen=True):
+    """How sober speakers' cues differ from their enrollment: a two-covariance model."""
+
+    bias: Vector
+    bias_per_db: Vector  # of noise, beyond the enrollment's
+    between_session: Matrix  # the covariance of a session's mean about the speaker's
+    within_session: Matrix  # the covariance of a window about its session's mean
+
+
+class Thresholds(Record, frozen=True):
+    """Levels of the LLR. `alarm` was set so that `false_alarm_rate` of sober trips reach it."""
+
+    clear: float
+    suspect: float
+    alarm: float
+    false_alarm_rate: float
+
+    def __post_init__(self) -> None:
+        if not self.clear < self.suspect < self.alarm:
+            raise ValueError("thresholds must rise from clear to suspect to alarm")
+
+
+class Calibration(Record, frozen=True):
+    cues: Annotated[tuple[str, ...], Meta(min_length=1)]  # names in features/cues.py
+    gains: Vector  # how far each cue moves for one unit of the change that it measures
+    min_speech_logit: float
+    verification: Verification
+    sober: SoberVariation
+    components: list[MixtureComponent]
+    thresholds: Thresholds
+
+    def __post_init__(self) -> None:
+        sober, components = self.sober, self.components
+        matrices = [sober.between_session, sober.within_session]
+        matrices += [each.covariance for each in components]
+        vectors = [sober.bias, sober.bias_per_db, self.gains, *(each.mean for each in components)]
+        vectors += [row for matrix in matrices for row in matrix]
+        if {*map(len, matrices), *map(len, vectors), len(set(self.cues))} != {len(self.cues)}:
+            raise ValueError(f"the calibration does not have {len(self.cues)} cues throughout")
+        if {each.intoxicated for each in components} != {False, True}:
+            raise ValueError("the calibration needs a sober and an intoxicated component")

@@ -1,0 +1,110 @@
+"""Feature extraction. It knows nothing of drivers, so trips, enrollment and the lab share it."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edge_intox.audio import Gap, Samples, as_samples
+from edge_intox.events import Skip, Skipped
+from edge_intox.features import quality
+from edge_intox.features.analysis import WindowAnalysis
+from edge_intox.frontend.segmenter import WINDOW, Segmenter, Tick, Window
+from edge_intox.kernels import Floats
+from edge_intox.model.folder import Model
+from edge_intox.network.head import SPEAKER_EMBEDDING, SPEECH_LOGIT, length_normalized
+
+MIN_SNR_DB = 6.0
+MAX_CLIPPED_SHARE = 0.02
+# A shorter part of a window gives too poor a speaker embedding.
+MIN_UTTERANCE_SHARE = 0.15
+
+
+class Utterance(NamedTuple):
+    share: float  # of its window
+    speaker_embedding: Floats
+
+
+@dataclass(frozen=True)
+class WindowFeatures:
+    t: float
+    snr_db: float
+    noise_db: float
+    narrowness: float
+    speech_logit: float
+    speaker_embedding: Floats
+    utterances: list[Utterance]  # empty unless the window joins several
+    measurements: dict[str, float | Floats]  # by cue
+
+
+Extracted = WindowFeatures | Skipped | Tick
+
+
+class FeatureExtractor:
+    """Follows one stream: samples in; each window's features, or why it has none, and ticks out."""
+
+    def __init__(self, model: Model, start_s: float = 0.0) -> None:
+        self._model = model
+        self._segmenter = Segmenter(start_s)
+
+    @property
+    def t(self) -> float:
+        return self._segmenter.t
+
+    def feed(self, samples: Samples) -> Iterator[Extracted]:
+        return map(self._extract, self._segmenter.feed(as_samples(samples)))
+
+    def gap(self, gap: Gap) -> Iterator[Extracted]:
+        """Break the stream. Speech from before is dropped, so no window is spliced across."""
+        yield from self.finish()
+        self.skip(gap.seconds)
+        yield Tick(self.t, gap.seconds, dead=True)
+
+    def finish(self) -> Iterator[Extracted]:
+        yield from map(self._extract, self._segmenter.finish())
+        self.skip(0)
+
+    def skip(self, seconds: float) -> None:
+        self._segmenter = Segmenter(self.t + seconds)
+
+    def _extract(self, segment: Window | Tick) -> Extracted:
+        return window_features(self._model, segment) if isinstance(segment, Window) else segment
+
+
+def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
+    mel_power = model.filterbank.power(window.samples)
+    embedding, steps = model.trunk(model.filterbank.features(mel_power))
+    readouts = model.head.read(steps, model.spec.readouts)
+    analysis = WindowAnalysis(window.samples, model.spec.filterbank, mel_power, embedding, readouts)
+    if (speech_logit := readouts[SPEECH_LOGIT].item()) < model.calibration.min_speech_logit:
+        return Skipped(window.t, Skip.NOT_SPEECH)
+    if quality.clipped_share(window.samples) > MAX_CLIPPED_SHARE:
+        return Skipped(window.t, Skip.CLIPPED)
+    if window.snr_db < MIN_SNR_DB:
+        return Skipped(window.t, Skip.TOO_NOISY)
+    if not quality.is_voiced(analysis):
+        return Skipped(window.t, Skip.NO_PITCH)
+    return WindowFeatures(
+        window.t,
+        window.snr_db,
+        quality.noise_level_db(window.samples),
+        quality.narrowness(analysis),
+        speech_logit,
+        length_normalized(readouts[SPEAKER_EMBEDDING]),
+        list(_utterances(model, window, steps)),
+        {cue.name: cue.measure(analysis) for cue in model.cues},
+    )
+
+
+def stored_features(model: Model, window: Window) -> WindowFeatures | Skipped:
+    """The features of a window as a profile keeps it, in 16 bits."""
+    stored = Window.from_pcm(window.t, window.pcm(), window.snr_db, window.joins)
+    return window_features(model, stored)
+
+
+def _utterances(model: Model, window: Window, steps: Floats) -> Iterator[Utterance]:
+    edges = [round(sample / WINDOW * len(steps)) for sample in (0, *window.joins, WINDOW)]
+    for start, end in itertools.pairwise(edges):
+        if MIN_UTTERANCE_SHARE <= (share := (end - start) / len(steps)) < 1:
+            readouts = model.head.read(steps[start:end], model.spec.readouts)
+            yield Utterance(share, length_normalized(readouts[SPEAKER_EMBEDDING]))

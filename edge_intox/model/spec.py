@@ -1,0 +1,30 @@
+"""A model's specification, which its folder holds as manifest.json."""
+
+from edge_intox.events import Basis
+from edge_intox.frontend.fbank import FilterbankSettings
+from edge_intox.model.calibration import Calibration, Record
+from edge_intox.network.head import Readout
+
+FORMAT = 2
+
+
+class NetworkShape(Record, frozen=True):
+    stem_stride: int = 2
+    widths: tuple[int, ...] = (16, 32, 64, 128)
+    blocks: int = 1
+
+
+RESNET18 = NetworkShape(stem_stride=1, blocks=2)  # the paper's, at seven times the cost
+
+
+class ModelSpec(Record, frozen=True):
+    format: int
+    basis: Basis
+    filterbank: FilterbankSettings
+    shape: NetworkShape
+    readouts: tuple[Readout, ...]
+    sha256: dict[str, str]  # of the other files
+    known_answer: list[float]  # the network's embedding of a fixed pattern
+    calibration: Calibration
+    provenance: dict[str, str | int | float]
+    notes: list[str]  # what went unmeasured when it was made

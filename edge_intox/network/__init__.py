@@ -1,0 +1,1 @@
+"""The ResNet at run time: its ONNX trunk, and the small layers after it."""

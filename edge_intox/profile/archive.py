@@ -1,0 +1,154 @@
+"""A profile on disk: a zip of profile.json and one FLAC file for each enrollment session.
+
+The statistics suit one model. The speech is kept so that they can be rebuilt for any other.
+"""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from typing import IO, Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from edge_intox.audio import RATE_HZ
+from edge_intox.errors import ProfileError
+from edge_intox.frontend.segmenter import WINDOW, WINDOW_S
+from edge_intox.kernels import Floats
+from edge_intox.model.folder import Model
+from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.profile import MAX_SESSIONS, Profile
+from edge_intox.profile.selection import MAX_WINDOWS
+
+FORMAT = 2
+CONTENTS = "profile.json"
+NOTICE = (
+    "This file holds recordings of a person's voice, and a voiceprint made from them.\n"
+    "That is biometric data: copy it only with their consent, and delete it once it is imported.\n"
+)
+
+# More than the longest session takes without any compression.
+MAX_MEMBER_BYTES = 9_000_000
+MAX_BYTES = MAX_SESSIONS * MAX_MEMBER_BYTES
+
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+class StoredSession(msgspec.Struct, frozen=True):
+    enrolled_at: datetime
+    snr_db: Annotated[list[float], Meta(min_length=1, max_length=MAX_WINDOWS)]  # of each window
+
+    @property
+    def speech_s(self) -> float:
+        return len(self.snr_db) * WINDOW_S
+
+
+class _Versioned(msgspec.Struct, frozen=True):
+    format: int
+
+
+class _Contents(_Versioned, frozen=True):
+    """Formats 1 and 2 differ only in `statistics`, which is read only if its fingerprint fits."""
+
+    sessions: Annotated[list[StoredSession], Meta(min_length=1, max_length=MAX_SESSIONS)]
+    statistics: msgspec.Raw
+    name: str | None = None  # for an import; in the store, the file's name counts
+
+
+class _Fingerprinted(msgspec.Struct, frozen=True):
+    model: str
+
+
+class Archive:
+    """Reads one, which may have come from anywhere. Nothing in it is unpacked to disk or run."""
+
+    def __init__(self, file: IO[bytes], label: str) -> None:
+        self._label = label
+        with self._explained():
+            self._read_contents(file)
+
+    def _read_contents(self, file: IO[bytes]) -> None:
+        self._zip = zipfile.ZipFile(file)
+        sizes = [member.file_size for member in self._zip.infolist()]
+        if max(sizes, default=0) > MAX_MEMBER_BYTES or sum(sizes) > MAX_BYTES:
+            raise zipfile.BadZipFile("it unpacks to more than any profile")
+        data = self._zip.read(CONTENTS)
+        if (found := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+            raise ProfileError(
+                f'cannot read "{self._label}": it has format {found}, and this release reads up '
+                f"to {FORMAT}. Upgrade edge-intox."
+            )
+        contents = msgspec.json.decode(data, type=_Contents)
+        self.name, self.sessions = contents.name, contents.sessions
+        self.statistics = contents.statistics
+        # Verify the speech now. Otherwise damage would show only at the next change of model.
+        if damaged := self._zip.testzip():
+            raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+
+    def profile(self, name: str, model: Model) -> Profile | None:
+        """Return the stored statistics, or None if they are for another model."""
+        with self._explained():
+            if msgspec.json.decode(self.statistics, type=_Fingerprinted).model != model.fingerprint:
+                return None
+            stored = msgspec.json.decode(self.statistics, type=Profile, dec_hook=_array)
+        return replace(stored, name=name)
+
+    def speech(self) -> Iterator[SoberSpeech]:
+        """One session at a time, since ten take up to 78 MB."""
+        import soundfile  # here and below, since a daemon that only listens never needs it
+
+        for index, session in enumerate(self.sessions):
+            windows = len(session.snr_db)
+            with self._explained():
+                flac = io.BytesIO(self._zip.read(_speech_file(index)))
+                pcm = soundfile.read(flac, windows * WINDOW, dtype="int16")[0].reshape(
+                    windows, WINDOW
+                )
+            yield SoberSpeech(session.enrolled_at, pcm, session.snr_db)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE as error:
+            raise ProfileError(
+                f'profile "{self._label}" is damaged: {error}. '
+                "Restore it, or enroll again with --replace."
+            ) from error
+
+
+def write_archive(
+    file: IO[bytes],
+    name: str,
+    sessions: Iterable[SoberSpeech],
+    statistics: Callable[[], Profile | msgspec.Raw],
+) -> None:
+    """`statistics` is called last, so that they can be worked out as the sessions go by."""
+    import soundfile
+
+    stored: list[StoredSession] = []
+    # A bare ZipInfo has a fixed date. A board with no clock says 1970, which zip refuses.
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("NOTICE.txt"), NOTICE)
+        for session in sessions:
+            flac = io.BytesIO()
+            soundfile.write(flac, session.pcm.ravel(), RATE_HZ, format="FLAC")
+            archive.writestr(zipfile.ZipInfo(_speech_file(len(stored))), flac.getbuffer())
+            stored.append(StoredSession(session.enrolled_at, session.snr_db))
+        encoded = msgspec.Raw(msgspec.json.encode(statistics(), enc_hook=np.ndarray.tolist))
+        contents = _Contents(FORMAT, stored, encoded, name)
+        archive.writestr(zipfile.ZipInfo(CONTENTS), msgspec.json.encode(contents))
+
+
+def _array(_: type, values: object) -> Floats:
+    return np.array(values, np.float32)
+
+
+def _speech_file(index: int) -> str:
+    return f"session-{index + 1}.flac"

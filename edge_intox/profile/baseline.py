@@ -1,0 +1,128 @@
+"""A driver's baseline: the statistics of their sober cues, fitted from sessions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from edge_intox.features.cues import Cue
+from edge_intox.kernels import Floats
+from edge_intox.model.extractor import WindowFeatures
+from edge_intox.model.folder import Model
+from edge_intox.network.head import Head
+from edge_intox.network.normalization import map_std
+
+
+class SoberSession(NamedTuple):
+    """The features of one sitting."""
+
+    time: datetime | None
+    windows: Sequence[WindowFeatures]
+
+
+class Delta(NamedTuple):
+    """How a window differs from the baseline."""
+
+    cues: Floats  # the last axis is over the model's cues
+    noise_db: float
+
+
+@dataclass(frozen=True)
+class SessionStatistics:
+    """The sufficient statistics of one session. Vectors are over the model's cues."""
+
+    time: datetime | None
+    windows: int
+    noise_db: float
+    mean: Floats
+    scatter: Floats  # the sum of squared deviations from `mean`
+
+
+@dataclass(frozen=True)
+class Baseline:
+    sessions: tuple[SessionStatistics, ...]
+    references: dict[str, Floats]  # of each cue that has a `Comparison`
+
+    @classmethod
+    def fit(cls, sessions: Sequence[SoberSession], model: Model) -> Self:
+        windows = [window for session in sessions for window in session.windows]
+        references = {
+            cue.name: _as_stored(cue.comparison.fit(_measurements(cue, windows), model.head))
+            for cue in model.cues
+            if cue.comparison
+        }
+        statistics = []
+        for time, own in (session for session in sessions if session.windows):
+            values = np.column_stack(
+                [_value(cue, _measurements(cue, own), references, model.head) for cue in model.cues]
+            )
+            mean, scatter = (
+                _as_stored(values.mean(axis=0)),
+                _as_stored(len(own) * values.var(axis=0)),
+            )
+            noise_db = float(np.mean([window.noise_db for window in own]))
+            statistics.append(SessionStatistics(time, len(own), noise_db, mean, scatter))
+        return cls(tuple(statistics), references)
+
+    def delta(self, window: WindowFeatures, model: Model) -> Delta:
+        values = [
+            _value(cue, window.measurements[cue.name], self.references, model.head)
+            for cue in model.cues
+        ]
+        return Delta(np.array(values) - self.mean, window.noise_db - self.noise_db)
+
+    @cached_property
+    def windows(self) -> int:
+        return sum(session.windows for session in self.sessions)
+
+    @cached_property
+    def effective_sessions(self) -> float:
+        """How many sessions of equal length would give as good a mean (Kish's sample size)."""
+        return self.windows**2 / sum(session.windows**2 for session in self.sessions)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(self._counts @ [each.mean for each in self.sessions] / self.windows)
+
+    @cached_property
+    def noise_db(self) -> float:
+        return float(self._counts @ [each.noise_db for each in self.sessions] / self.windows)
+
+    @property
+    def within_scatter(self) -> Floats:
+        """Of windows about their own session's mean."""
+        return np.asarray(np.sum([each.scatter for each in self.sessions], axis=0))
+
+    @property
+    def between_scatter(self) -> Floats:
+        """Of the sessions' means about the driver's, counted once for each window."""
+        return np.asarray(self._counts @ [(each.mean - self.mean) ** 2 for each in self.sessions])
+
+    def window_std(self, population_variance: Floats) -> Floats:
+        """Of a window about the driver's mean. It includes the differences between sessions."""
+        scatter = self.within_scatter + self.between_scatter
+        return map_std(scatter, self.windows, population_variance)
+
+    @property
+    def _counts(self) -> Floats:
+        return np.array([session.windows for session in self.sessions], float)
+
+
+def _measurements(cue: Cue, windows: Sequence[WindowFeatures]) -> Floats:
+    return np.array([window.measurements[cue.name] for window in windows])
+
+
+def _value(
+    cue: Cue, measured: float | Floats, references: dict[str, Floats], head: Head
+) -> float | Floats:
+    if cue.comparison:
+        return cue.comparison.apply(np.asarray(measured), references[cue.name], head)
+    return measured
+
+
+def _as_stored(values: Floats) -> Floats:
+    """Profiles hold float32, and one that was just fitted must score as it will once loaded."""
+    return values.astype(np.float32)

@@ -1,0 +1,194 @@
+"""The folder of profiles. They are biometric data, so only their owner can read them."""
+
+import fcntl
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from edge_intox.config import user_folder
+from edge_intox.errors import ProfileError
+from edge_intox.files.private import draft_of, replacing
+from edge_intox.model.folder import Model
+from edge_intox.profile import Mode
+from edge_intox.profile.archive import Archive, StoredSession, write_archive
+from edge_intox.profile.baseline import SoberSession
+from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.profile import MAX_SESSIONS, Profile, require_addable
+
+SUFFIX = ".profile"
+MAX_NAME_LENGTH = 50
+
+
+class ProfileStore:
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self.folder = Path(folder or user_folder("XDG_DATA_HOME", ".local/share") / "profiles")
+
+    def names(self) -> list[str]:
+        with self._explained("read"):
+            files = list(self.folder.iterdir()) if self.folder.exists() else []
+        return sorted(f.stem for f in files if f.suffix == SUFFIX and _is_name(f.stem))
+
+    def has(self, name: str) -> bool:
+        """Ask the file system, since on a Mac "Ana" and "ana" are one file."""
+        with self._explained("read"):
+            return self.path(name).exists()
+
+    def path(self, name: str) -> Path:
+        name = unicodedata.normalize("NFC", name)
+        if not _is_name(name):
+            raise ProfileError(
+                f'"{name}" cannot be a driver\'s name. Use up to {MAX_NAME_LENGTH} letters, '
+                "digits, spaces and . ' - _, beginning with a letter or a digit."
+            )
+        return self.folder / (name + SUFFIX)
+
+    def sessions(self, name: str) -> list[StoredSession]:
+        with self._open(name) as archive:
+            return archive.sessions
+
+    def load(self, name: str, model: Model) -> Profile:
+        """Return a profile for this model, rebuilt from the stored speech if it was for another."""
+        name = self.path(name).stem
+        with self._open(name) as archive:
+            return archive.profile(name, model) or Profile.fit(
+                name, [each.features(model) for each in archive.speech()], model
+            )
+
+    def require_savable(self, name: str, mode: Mode) -> None:
+        """Raise now what `save` would raise, before anybody has talked for minutes."""
+        if self.has(name) and mode == "new":
+            raise ProfileError(
+                f'driver "{name}" is already enrolled. Use --add for another session, or --replace.'
+            )
+        if mode == "add" and len(self.sessions(name)) >= MAX_SESSIONS:
+            raise _too_many(name)
+
+    def save(self, name: str, speech: SoberSpeech, model: Model, mode: Mode = "new") -> Profile:
+        """Store a session. After a crash or a power cut, the old or the new profile is whole."""
+        return self.save_all(name, [speech], model, mode)
+
+    def save_all(
+        self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
+    ) -> Profile:
+        """The statistics are always worked out afresh, from the speech."""
+        path = self.path(name)
+        with self._changing():
+            self.require_savable(name, mode)
+            enrolled = self._speech(name) if mode == "add" else None
+            with replacing(path) as file:
+                return write_profile(file, path.stem, sessions, model, enrolled)
+
+    def refresh(self, name: str, model: Model) -> None:
+        """Store the statistics for this model, so that they need not be rebuilt at each start."""
+        with self._open(name) as archive:
+            if archive.profile(name, model):
+                return
+        with self._changing(), replacing(self.path(name)) as file:
+            write_profile(file, name, self._speech(name), model)
+
+    def export(self, name: str, file: IO[bytes]) -> None:
+        with self._open(name) as archive:
+            write_archive(file, self.path(name).stem, archive.speech(), lambda: archive.statistics)
+
+    def delete(self, name: str) -> None:
+        """Remove all that is kept of a driver, even if it is damaged or was never finished."""
+        path = self.path(name)
+        with self._explained("read"):
+            if not (path.exists() or draft_of(path).exists()):
+                raise self._unknown(name)
+        with self._changing():
+            draft_of(path).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+    def open(self, name: str) -> IO[bytes]:
+        if not self.has(name):
+            raise self._unknown(name)
+        with self._explained("read"):
+            return self.path(name).open("rb")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Make the folder, and explain any failure to write in it."""
+        with self._explained("write"):
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            yield
+
+    def _speech(self, name: str) -> Iterator[SoberSpeech]:
+        with self._open(name) as archive:
+            yield from archive.speech()
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[Archive]:
+        with self.open(name) as file:
+            yield Archive(file, str(self.path(name)))
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Lock out other writers, and make the change durable. Readers need no lock."""
+        with self.writing():
+            folder = os.open(self.folder, os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                yield
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ProfileError(
+                f'cannot {verb} profiles in "{self.folder}": {error.strerror}. Check that folder.'
+            ) from error
+
+    def _unknown(self, name: str) -> ProfileError:
+        enrolled = ", ".join(self.names()) or "nobody"
+        return ProfileError(
+            f'no driver "{name}" in "{self.folder}". Enrolled: {enrolled}. Run edge-intox enroll.'
+        )
+
+
+def write_profile(
+    file: IO[bytes],
+    name: str,
+    sessions: Iterable[SoberSpeech],
+    model: Model,
+    enrolled: Iterable[SoberSpeech] | None = None,
+) -> Profile:
+    """With `enrolled`, the sessions are added to those, and must belong with them."""
+    fitted: list[SoberSession] = []
+
+    def accepted() -> Iterator[SoberSpeech]:
+        for speech in enrolled or ():
+            fitted.append(speech.features(model))
+            yield speech
+        for speech in sessions:
+            if len(fitted) == MAX_SESSIONS:
+                raise _too_many(name)
+            session = speech.features(model)
+            if enrolled:
+                require_addable(name, fitted, session, model)
+            fitted.append(session)
+            yield speech
+
+    profile = cache(lambda: Profile.fit(name, fitted, model))
+    write_archive(file, name, accepted(), profile)
+    return profile()
+
+
+def _too_many(name: str) -> ProfileError:
+    return ProfileError(
+        f'driver "{name}" can have {MAX_SESSIONS} sessions at most. Start again with --replace.'
+    )
+
+
+def _is_name(text: str) -> bool:
+    """Letters of any script, with their marks. Nothing that a path or a terminal would act on."""
+    plain = all(unicodedata.category(each)[0] in "LMN" or each in " .'-_" for each in text)
+    return plain and text[:1].isalnum() and text[-1] != " " and len(text) <= MAX_NAME_LENGTH

@@ -1,0 +1,1 @@
+"""Speaker verification, and who is driving."""

@@ -1,1 +1,0 @@
-"""From samples to what the network sees: voice activity, windows and the filterbank."""

@@ -1,0 +1,1 @@
+"""A trip: its state from beginning to end, the health of its input, and its saved form."""

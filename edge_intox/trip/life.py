@@ -1,0 +1,158 @@
+"""One trip's life: whom its state is about, when that changes and why, and when it is over."""
+
+from collections import Counter
+
+from edge_intox import events, reasons
+from edge_intox.config import Config
+from edge_intox.events import Reason, Scored, Skip, Skipped, State, StateChanged
+from edge_intox.frontend.segmenter import Tick
+from edge_intox.scoring.alarm import next_state
+from edge_intox.scoring.evidence import Evidence
+from edge_intox.speaker.presence import present_speakers
+from edge_intox.trip.health import InputHealth
+from edge_intox.trip.saved import SavedMean, SavedTrip, TripState
+
+# Unlike an alarm, these hold only while the driver is heard.
+GO_STALE = (State.BASELINE, State.SUSPECT)
+LACK_OF_SPEECH = (events.TooLittleSpeech, events.NoRecentSpeech)
+# One skipped window is no reason for `unknown`.
+MIN_SKIPPED_WINDOWS = 2
+
+Changes = list[StateChanged]
+
+
+class Trip:
+    """Each method that moves it on returns the changes of state that it caused."""
+
+    def __init__(
+        self, now: TripState, evidence: Evidence, health: InputHealth, config: Config
+    ) -> None:
+        self.now, self.evidence = now, evidence
+        self._health, self._config = health, config
+        self._skipped: Counter[Skip] = Counter()  # since a window was last scored
+
+    def on_scored(self, scored: Scored) -> Changes:
+        now, t, windows = self.now, scored.t, self.evidence.windows()
+        now.silent_s = 0.0
+        self._skipped.clear()
+        if now.state is not State.ALARM:
+            speakers = [now.named] if now.named else present_speakers(windows)
+            now.driver = speakers[0] if len(speakers) == 1 else None
+            if now.driver is None:
+                return self._enter(t, State.UNKNOWN, events.SeveralDrivers(tuple(sorted(speakers))))
+        if scored.driver != now.driver:
+            return []
+        now.scored_t = t
+        held = t - now.since_t >= self._config.alarm.hold_s
+        thresholds = self.evidence.model.calibration.thresholds
+        state = next_state(
+            now.state, scored.evidence, windows[scored.driver], thresholds, held=held
+        )
+        if state is now.state:
+            return []
+        if state is State.BASELINE:
+            return self._enter(t, state, events.LikeBaseline())
+        return self._enter(t, state, *self.evidence.moved_cues(scored.driver))
+
+    def on_skipped(self, skipped: Skipped) -> Changes:
+        if skipped.reason is not Skip.NOT_SPEECH:
+            self.now.silent_s = 0.0
+        self._skipped[skipped.reason] += 1
+        lack = [each for each in self.now.reasons if isinstance(each, LACK_OF_SPEECH)]
+        if lack and (cause := self._commonest_skip()):
+            return self._enter(skipped.t, State.UNKNOWN, *lack, *cause)
+        return []
+
+    def on_tick(self, tick: Tick) -> Changes:
+        now = self.now
+        # A dead microphone is no sign that the trip is over, so it cannot end an alarm.
+        now.silent_s += 0 if tick.dead else tick.seconds
+        is_stale = now.state in GO_STALE and tick.t - now.scored_t >= self._config.alarm.stale_s
+        return self._become_unknown(tick.t) if is_stale and not self.is_over else []
+
+    def on_health(self, t: float) -> Changes:
+        return [] if self.now.state is State.ALARM else self._become_unknown(t)
+
+    @property
+    def is_over(self) -> bool:
+        return self.now.silent_s >= self._config.trip.end_silence_s
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.evidence.means) or self.now.state is State.ALARM
+
+    def name_driver(self, t: float, name: str) -> Changes:
+        self.now.named = name
+        return [] if self.now.driver == name else self.start_over(t)
+
+    def start_over(self, t: float) -> Changes:
+        """Be `unknown` about whoever is now taken to drive."""
+        now, profiles = self.now, self.evidence.profiles
+        driver, state = now.driver, now.state
+        now.driver = now.named or (next(iter(profiles)) if len(profiles) == 1 else None)
+        changes = self._become_unknown(t)
+        return changes if now.driver == driver else [self.event(t, previous=state)]
+
+    def use(self, t: float, evidence: Evidence, config: Config) -> Changes:
+        """Go on with other profiles or another model. `evidence` holds nothing yet."""
+        old, self.evidence, self._config = self.evidence, evidence, config
+        # Evidence is relative to a profile. An alarm's is kept even so: only speech clears it.
+        kept = [
+            name
+            for name, profile in evidence.profiles.items()
+            if profile is old.profiles.get(name) or self.now.state is State.ALARM
+        ]
+        evidence.carry_over(old, kept)
+        return self._settle(t, len(old.means))
+
+    def save(self, t: float) -> SavedTrip:
+        means = {
+            name: SavedMean(mean.windows, self.evidence.named_cues(name), mean.noise_db)
+            for name, mean in self.evidence.means.items()
+        }
+        return SavedTrip(t, self.now, means)
+
+    def restore(self, saved: SavedTrip) -> None:
+        self.now = saved.trip
+        for name, mean in saved.evidence.items():
+            self.evidence.restore(name, mean.windows, mean.cues, mean.noise_db)
+        self._settle(saved.t, len(saved.evidence))
+
+    def event(self, t: float, previous: State | None) -> StateChanged:
+        now, basis = self.now, self.evidence.model.basis
+        phrases = reasons.phrases(now.reasons)
+        return StateChanged(t, now.driver, now.state, previous, phrases, basis, now.reasons)
+
+    def _settle(self, t: float, speakers_before: int) -> Changes:
+        """Start over if the evidence that the state rested on has gone with a profile."""
+        now, evidence = self.now, self.evidence
+        now.named = now.named if now.named in evidence.profiles else None
+        is_still_undecided = now.driver is None and 0 < speakers_before == len(evidence.means)
+        if now.state is State.ALARM or now.driver in evidence or is_still_undecided:
+            return []
+        return self.start_over(t)
+
+    def _become_unknown(self, t: float) -> Changes:
+        why: list[Reason] = []
+        if self._health.outage:
+            why.append(events.NotListening(self._health.outage))
+        if not self.evidence.profiles:
+            why.append(events.NoProfile())
+        if not why:
+            was_scored = self.now.driver in self.evidence
+            why.append(events.NoRecentSpeech() if was_scored else events.TooLittleSpeech())
+            why += self._commonest_skip()
+        return self._enter(t, State.UNKNOWN, *why)
+
+    def _commonest_skip(self) -> list[Reason]:
+        for cause, count in self._skipped.most_common():
+            if count >= MIN_SKIPPED_WINDOWS and cause in reasons.SKIPS:
+                return [events.WindowsSkipped(cause)]
+        return []
+
+    def _enter(self, t: float, state: State, *why: Reason) -> Changes:
+        now = self.now
+        if (state, why) == (now.state, now.reasons):
+            return []
+        previous, now.state, now.reasons, now.since_t = now.state, state, why, t
+        return [self.event(t, previous)]

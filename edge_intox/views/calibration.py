@@ -1,0 +1,22 @@
+"""A new calibration beside the one that it replaces."""
+
+from tabulate import tabulate
+
+from edge_intox.model.calibration import Calibration
+
+
+def comparison(before: Calibration, after: Calibration) -> str:
+    old, new = _figures(before), _figures(after)
+    rows = [(name, old.get(name), new.get(name)) for name in old | new]
+    return tabulate(rows, ("", "before", "after"), floatfmt=".3f", missingval="none")
+
+
+def _figures(calibration: Calibration) -> dict[str, float]:
+    thresholds, between = calibration.thresholds, calibration.sober.between_session
+    return {
+        "clear threshold": thresholds.clear,
+        "suspect threshold": thresholds.suspect,
+        "alarm threshold": thresholds.alarm,
+        "speaker threshold": calibration.verification.cluster,
+        **{f"{c}, sd between days": between[i][i] ** 0.5 for i, c in enumerate(calibration.cues)},
+    }

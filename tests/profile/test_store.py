@@ -1,0 +1,141 @@
+import dataclasses
+import json
+import os
+import resource
+import shutil
+import stat
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from edge_intox import Enrollment, ProfileStore
+from edge_intox.errors import EnrollmentError, ProfileError
+from edge_intox.events import State
+from edge_intox.profile.archive import FORMAT
+from tests.support import ROOT, trip
+
+
+def same(a, b):
+    np.testing.assert_equal(dataclasses.asdict(a), dataclasses.asdict(b))
+
+
+def test_a_profile_loads_as_it_was_saved(store, model, profile):
+    same(store.load("ana", model), profile)
+
+
+def test_only_the_owner_can_read_a_profile(tmp_path, model, speech):
+    umask = os.umask(0)
+    try:
+        store = ProfileStore(tmp_path / "new")
+        store.save("ana", speech, model)
+    finally:
+        os.umask(umask)
+    assert stat.S_IMODE(store.folder.stat().st_mode) == 0o700
+    assert [stat.S_IMODE(file.stat().st_mode) for file in store.folder.iterdir()] == [0o600]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_profile_of_each_format_opens(tmp_path, model, sober, impaired, version):
+    shutil.copy(ROOT / f"tests/fixtures/format-{version}.profile", tmp_path / "ana.profile")
+    profile = ProfileStore(tmp_path).load("ana", model)
+    assert profile.windows == 10
+    assert trip(model, [profile], sober)[1].state == State.BASELINE
+    assert trip(model, [profile], impaired)[1].evidence > 0
+
+
+def test_a_profile_is_rebuilt_for_another_model(store, model, profile):
+    filterbank = replace(model.spec.filterbank, range_db=20)
+    other = dataclasses.replace(model, spec=replace(model.spec, filterbank=filterbank))
+    rebuilt, f0 = store.load("ana", other), model.calibration.cues.index("f0")
+    assert rebuilt.model == other.fingerprint != profile.model
+    assert not np.allclose(rebuilt.speaker_embedding, profile.speaker_embedding, atol=1e-3)
+    assert rebuilt.baseline.mean[f0] == pytest.approx(profile.baseline.mean[f0])  # needs no network
+
+
+def test_a_name_is_overwritten_only_on_request(store, model, speech):
+    with pytest.raises(ProfileError, match="--replace"):
+        store.save("ana", speech, model)
+    store.save("ana", speech, model, "add")
+    assert store.load("ana", model).baseline.effective_sessions == 2
+    store.save("ana", speech, model, "replace")
+    assert len(store.sessions("ana")) == 1
+
+
+def test_somebody_else_cannot_be_added(store, model, parked, as_a_man):
+    enrollment = Enrollment(model)
+    enrollment.hear([as_a_man(parked)])
+    with pytest.raises(EnrollmentError, match='does not sound like "ana"'):
+        store.save("ana", enrollment.finish(), model, "add")
+    assert len(store.sessions("ana")) == 1
+
+
+def test_writers_at_the_same_time_lose_nothing(store, model, speech):
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda _: ProfileStore(store.folder).save("ana", speech, model, "add"), range(4)
+            )
+        )
+    assert len(store.sessions("ana")) == 5
+
+
+def test_a_write_that_fails_leaves_the_old_profile(store, model, speech):
+    before, limits = store.path("ana").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 1000, limits[1]))
+    try:
+        with pytest.raises(ProfileError, match="cannot write"):
+            store.save("ana", speech, model, "add")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in store.folder.iterdir()] == [before]
+
+
+def test_delete_also_removes_what_a_crash_left(store):
+    (store.folder / ".ana.profile.new").write_bytes(b"half of her voice")
+    store.delete("ana")
+    assert list(store.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["../x", "a/b", "", ".", "..", ".ana", "a\nb", "a\0", "x" * 51])
+def test_a_name_cannot_be_a_path(store, model, speech, name):
+    with pytest.raises(ProfileError, match="cannot be a driver's name"):
+        store.save(name, speech, model)
+
+
+@pytest.mark.parametrize("name", ["Zoë O'Neil", "J. Smith Jr.", "李明", "van-7", "राहुल"])
+def test_real_names_work(store, model, speech, name):
+    store.save(name, speech, model)
+    assert name in store.names()
+
+
+def test_a_name_is_the_same_however_its_accent_was_typed(store, model, speech):
+    store.save("Zoe\u0308", speech, model)
+    assert store.load("Zo\u00eb", model).name == "Zo\u00eb"
+
+
+def test_damage_anywhere_is_reported_or_harmless(store, model, profile):
+    path = store.path("ana")
+    whole = path.read_bytes()
+    places = [
+        *range(60),
+        *range(100, len(whole), len(whole) // 20),
+        *range(len(whole) - 150, len(whole)),
+    ]
+    reported = 0
+    for place in places:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x5A]) + whole[place + 1 :])
+        try:
+            same(store.load("ana", model), profile)
+        except ProfileError as error:
+            reported += "ana.profile" in str(error)
+    assert reported > 60
+
+
+def test_a_newer_format_asks_for_an_upgrade(store, model):
+    with zipfile.ZipFile(store.path("ana"), "w") as archive:
+        archive.writestr("profile.json", json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(ProfileError, match="Upgrade"):
+        store.load("ana", model)
