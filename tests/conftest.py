@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import soundfile
-import soxr
 from hypothesis import settings
 
 from edge_intox import Enrollment, Model, ProfileStore
@@ -15,7 +14,7 @@ from edge_intox.config import user_folder
 from edge_intox.demo import tour
 from edge_intox.outputs.publisher import Publisher
 from tests.receivers import MOSQUITTO, Broker, Hook
-from tests.support import VirtualMicrophone
+from tests.support import ROOT, VirtualMicrophone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -67,9 +66,19 @@ def parked():
 
 
 @pytest.fixture(scope="session")
-def as_a_man():
-    """Slowing the synthetic voice lowers its pitch and formants to another person's."""
-    return lambda samples: soxr.resample(samples, 16000 * 0.72, 16000)
+def other_parked():
+    """Another woman's synthetic voice. She says what the demo's says, in the same car."""
+    return load_recording(ROOT / "tests/fixtures/other-parked.opus")
+
+
+@pytest.fixture(scope="session")
+def other_sober():
+    return load_recording(ROOT / "tests/fixtures/other-sober.opus")
+
+
+@pytest.fixture(scope="session")
+def other_impaired():
+    return load_recording(ROOT / "tests/fixtures/other-impaired.opus")
 
 
 @pytest.fixture(scope="session")

@@ -39,8 +39,8 @@ def test_a_microphone_that_falls_silent_after_the_reading_changes_nothing(check,
     assert check(first_windows(sober, 7), silence(60)).state == State.BASELINE
 
 
-def test_somebody_else_cannot_read_for_the_driver(check, sober, as_a_man):
-    answer = check(as_a_man(sober))
+def test_somebody_else_cannot_read_for_the_driver(check, other_sober):
+    answer = check(other_sober)
     assert (answer.state, answer.reasons[-1]) == (State.UNKNOWN, "another voice talks")
 
 

@@ -20,10 +20,10 @@ IMPATIENT = Config(alarm=AlarmConfig(stale_s=20), trip=TripConfig(end_silence_s=
 
 
 @pytest.fixture(scope="module")
-def ben(model, parked, as_a_man):
+def bea(model, other_parked):
     enrollment = Enrollment(model)
-    enrollment.hear([as_a_man(parked)])
-    return Profile.fit("ben", [enrollment.finish().features(model)], model)
+    enrollment.hear([other_parked])
+    return Profile.fit("bea", [enrollment.finish().features(model)], model)
 
 
 @pytest.fixture
@@ -63,7 +63,9 @@ def test_a_buffer_may_be_reused_between_blocks(model, profile, sober):
         for buffer[:] in sober[: 20 * 16000].reshape(-1, 160):
             yield buffer
 
-    assert list(Detector(model, profile).run(blocks())) == trip(model, [profile], sober[:320000])[0]
+    events, summary = trip(model, [profile], sober[: 20 * 16000])
+    assert summary.windows >= 3
+    assert list(Detector(model, profile).run(blocks())) == events
 
 
 def test_events_have_the_documented_fields(model, profile, sober):
@@ -92,8 +94,8 @@ def test_without_a_profile_it_is_unknown_and_says_why(model, sober):
     assert summary.reasons == ("no driver is enrolled",)
 
 
-def test_unknown_names_what_keeps_the_speech_from_being_scored(model, profile, sober, as_a_man):
-    for audio, cause in [((sober * 30).clip(-1, 1), "clipped"), (as_a_man(sober), "another voice")]:
+def test_unknown_names_what_keeps_the_speech_from_being_scored(model, profile, sober, other_sober):
+    for audio, cause in [((sober * 30).clip(-1, 1), "clipped"), (other_sober, "another voice")]:
         events, summary = trip(model, [profile], audio)
         assert (states(events), cause in summary.reasons[-1]) == ([UNKNOWN, UNKNOWN], True)
 
@@ -121,12 +123,12 @@ def test_a_flat_input_is_unknown_and_reported(model, profile, sober):
 @pytest.mark.parametrize(
     "interruption", ["a lull", "a dead microphone", "lost audio", "a passenger"]
 )
-def test_only_sober_speech_clears_an_alarm(alarmed, sober, as_a_man, interruption):
+def test_only_sober_speech_clears_an_alarm(alarmed, sober, other_sober, interruption):
     source = {
         "a lull": hiss(150),
         "a dead microphone": silence(400),
         "lost audio": Gap(4000),
-        "a passenger": as_a_man(np.tile(sober, 2)),
+        "a passenger": np.tile(other_sober, 2),
     }
     assert states(alarmed.run([source[interruption]])) == []
     assert states(alarmed.run([sober] * 4)) == [BASELINE]
@@ -149,17 +151,19 @@ def test_the_next_trip_starts_unknown(alarmed, sober, end):
 def test_an_alarm_survives_a_restart(alarmed, model, profile, impaired):
     restarted = Detector(model, profile)
     restarted.restore(alarmed.save())
-    assert restarted.summary().evidence == alarmed.summary().evidence
+    assert restarted.summary().evidence == alarmed.summary().evidence > 0
     events = restarted.feed(impaired)
     assert states(events) == [ALARM]
     assert events[0].t == alarmed.summary().seconds
 
 
-def test_an_impaired_passenger_is_skipped(model, profile, impaired, as_a_man):
-    events, summary = trip(model, [profile], as_a_man(impaired))
+def test_an_impaired_passenger_is_skipped(model, profile, bea, other_impaired):
+    own = trip(model, [bea], other_impaired)[1]
+    assert own.state in (SUSPECT, ALARM)  # were she the driver
+    events, summary = trip(model, [profile], other_impaired)
     assert set(states(events)) == {UNKNOWN}
     assert summary.windows == 0
-    assert summary.skipped[Skip.ANOTHER_SPEAKER] > 20
+    assert summary.skipped[Skip.ANOTHER_SPEAKER] >= own.windows
 
 
 def test_music_is_skipped(model, profile):
@@ -168,35 +172,35 @@ def test_music_is_skipped(model, profile):
     assert summary.skipped[Skip.NOT_SPEECH] > 10
 
 
-def test_the_profile_is_picked_by_the_voice(model, profile, ben, sober, as_a_man):
-    assert trip(model, [profile, ben], sober)[1].driver == "ana"
-    assert trip(model, [profile, ben], as_a_man(sober))[1].driver == "ben"
+def test_the_profile_is_picked_by_the_voice(model, profile, bea, sober, other_sober):
+    assert trip(model, [profile, bea], sober)[1].driver == "ana"
+    assert trip(model, [profile, bea], other_sober)[1].driver == "bea"
 
 
-def test_a_colleague_who_is_driven_home_raises_no_alarm(
-    model, profile, ben, sober, impaired, as_a_man
-):
-    audio = [as_a_man(sober[: 30 * 16000]), impaired]
-    events, summary = trip(model, [profile, ben], *audio)
+def test_a_colleague_who_is_driven_home_raises_no_alarm(model, profile, bea, other_sober, impaired):
+    audio = [other_sober[: 40 * 16000], impaired]
+    events, summary = trip(model, [profile, bea], *audio)
     assert ALARM not in states(events)
-    assert summary.reasons == ("ana and ben talk, and nobody has said who drives",)
+    assert summary.reasons == ("ana and bea talk, and nobody has said who drives",)
 
-    events, summary = trip(model, [profile, ben], *audio, driver="ben")
-    assert {event.driver for event in events if isinstance(event, Scored)} == {"ben"}
+    events, summary = trip(model, [profile, bea], *audio, driver="bea")
+    assert {event.driver for event in events if isinstance(event, Scored)} == {"bea"}
     assert summary.state == BASELINE
-    assert trip(model, [profile, ben], *audio, driver="ana")[1].state == ALARM
+    assert trip(model, [profile, bea], *audio, driver="ana")[1].state == ALARM
 
 
 def test_naming_the_driver_settles_whom_the_state_is_about(
-    model, profile, ben, sober, impaired, as_a_man
+    model, profile, bea, other_sober, impaired
 ):
-    detector = Detector(model, profile, ben)
-    detector.feed(np.append(as_a_man(sober[: 30 * 16000]), impaired))
+    detector = Detector(model, profile, bea)
+    detector.feed(np.append(other_sober[: 40 * 16000], impaired))
     detector.name_driver("ana")
     assert states(detector.feed(impaired)) == [SUSPECT, ALARM]
-    (swap,) = detector.name_driver("ben")
-    assert (swap.driver, swap.previous, swap.state) == ("ben", ALARM, UNKNOWN)
-    assert set(states(detector.feed(impaired))) <= {UNKNOWN}
+    (swap,) = detector.name_driver("bea")
+    assert (swap.driver, swap.previous, swap.state) == ("bea", ALARM, UNKNOWN)
+    scored = detector.summary().windows
+    detector.feed(impaired)
+    assert (detector.summary().state, detector.summary().windows) == (UNKNOWN, scored)
     assert detector.reset()[-1].driver is None
 
 
@@ -207,11 +211,13 @@ def test_an_alarm_whose_profile_is_lost_still_ends_with_the_trip(alarmed, model)
 
 
 def test_a_new_profile_starts_the_evidence_over_and_a_colleagues_does_not(
-    model, profile, ben, sober
+    model, profile, bea, sober
 ):
     detector = Detector(model, profile)
     detector.feed(sober)
-    assert detector.use(model, profile, ben, config=Config()) == []
+    evidence = detector.summary().evidence
+    assert detector.use(model, profile, bea, config=Config()) == []
+    assert (detector.summary().state, detector.summary().evidence) == (BASELINE, evidence)
     assert states(detector.use(model, dataclasses.replace(profile), config=Config())) == [UNKNOWN]
     assert detector.summary().evidence is None
 
@@ -229,5 +235,5 @@ def test_misuse_is_named(model, profile):
         Detector(model, profile).feed(np.array([np.inf], np.float32))
     with pytest.raises(ProfileError, match="another model"):
         Detector(model, dataclasses.replace(profile, model="other"))
-    with pytest.raises(ProfileError, match='"ben"'):
-        Detector(model, profile, driver="ben")
+    with pytest.raises(ProfileError, match='"bea"'):
+        Detector(model, profile, driver="bea")

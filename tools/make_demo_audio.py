@@ -1,9 +1,14 @@
-"""Synthesizes the demo's three recordings.
+"""Synthesizes a parked recording, a sober trip and an impaired trip, in one of two women's voices.
 
-The voice is Piper's en_US-ljspeech-medium, which was trained on the public-domain LJ Speech data.
+`demo` is the demo's: Piper's en_US-ljspeech-medium, which was trained on the public-domain LJ Speech
+data. `other` is the tests' second speaker: Piper's en_GB-cori-high, which was trained on
+public-domain LibriVox recordings. Both are from rhasspy/piper-voices.
 """
 
+import argparse
 import os
+from pathlib import Path
+from typing import NamedTuple
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Piper runs on ONNX Runtime too
 
@@ -20,9 +25,33 @@ from edge_intox.lab.simulator.effects import Effects, typical_alcohol
 from edge_intox.lab.simulator.noise import road_noise
 from edge_intox.lab.simulator.vocoder import Voice
 
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
+class Speaker(NamedTuple):
+    voice: str
+    compression: float
+    parked: Path
+    sober: Path
+    impaired: Path
+
+
+FIXTURES = Path(__file__).parent.parent / "tests/fixtures"
+SPEAKERS = {
+    "demo": Speaker(
+        "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+        0.925,  # about 25 kbit/s
+        ENROLLMENT,
+        SOBER_TRIP,
+        IMPAIRED_TRIP,
+    ),
+    "other": Speaker(
+        "en/en_GB/cori/high/en_GB-cori-high.onnx",
+        0.94,  # about 21 kbit/s
+        FIXTURES / "other-parked.opus",
+        FIXTURES / "other-sober.opus",
+        FIXTURES / "other-impaired.opus",
+    ),
+}
 DRIVING_SNR_DB = 15
-COMPRESSION = 0.925  # about 25 kbit/s
 
 PARKED = """\
 I usually leave the depot at a quarter to seven, before the ring road fills up with school traffic.
@@ -55,8 +84,11 @@ All right, I am coming up to the big roundabout now, so I will talk to you when 
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speaker", nargs="?", choices=SPEAKERS, default="demo")
+    speaker = SPEAKERS[parser.parse_args().speaker]
     graph, settings = (
-        hf_hub_download("rhasspy/piper-voices", VOICE + end) for end in ("", ".json")
+        hf_hub_download("rhasspy/piper-voices", speaker.voice + end) for end in ("", ".json")
     )
     piper = PiperVoice.load(graph, settings)
 
@@ -66,12 +98,12 @@ def main() -> None:
 
     rng = np.random.default_rng(0)
     parked = drive([say(line) for line in PARKED.splitlines()], road_noise(rng), PARKED_SNR_DB, rng)
-    write_recording(ENROLLMENT, parked, COMPRESSION)
+    write_recording(speaker.parked, parked, speaker.compression)
     # Both trips pass through the vocoder, so only the effects differ between them.
     voice, road = Voice(say(line) for line in DRIVING.splitlines()), road_noise(rng)
-    for path, effects in ((SOBER_TRIP, Effects()), (IMPAIRED_TRIP, typical_alcohol(DOSE))):
+    for path, effects in ((speaker.sober, Effects()), (speaker.impaired, typical_alcohol(DOSE))):
         trip = drive(voice.render(effects, rng), road, DRIVING_SNR_DB, rng)
-        write_recording(path, trip, COMPRESSION)
+        write_recording(path, trip, speaker.compression)
 
 
 if __name__ == "__main__":

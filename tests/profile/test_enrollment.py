@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import correlate
 
 from edge_intox import Enrollment
 from edge_intox.errors import EnrollmentError
@@ -32,8 +33,8 @@ def test_a_bad_recording_is_explained(model, parked, spoil, advice):
         enroll(model, spoil(parked))
 
 
-def test_a_second_voice_is_left_out(model, parked, speech, sober, as_a_man):
-    mixed = enroll(model, parked, as_a_man(sober[: 25 * 16000]))
+def test_a_second_voice_is_left_out(model, parked, speech, other_sober):
+    mixed = enroll(model, parked, other_sober[: 35 * 16000])
     assert speech.seconds <= mixed.seconds <= speech.seconds + 3.5
 
 
@@ -44,14 +45,17 @@ def test_no_more_is_kept_than_is_of_use(model, parked):
 def test_a_long_recording_is_read_no_further_than_is_of_use(model, parked):
     source = iter([parked] * 100)
     Enrollment(model).hear(source)
-    assert len(list(source)) > 90
+    assert 90 < len(list(source)) < 98  # 245 s of speech take more than two
 
 
-def test_the_speech_that_is_kept_is_the_main_voice(model, parked, profile, sober, as_a_man):
-    heard = enroll(model, as_a_man(sober[: 25 * 16000]), parked).features(model).windows
-    unlike = [
-        each.speaker_embedding @ profile.speaker_embedding
-        < model.calibration.verification.same_speaker
-        for each in heard
-    ]
-    assert not any(unlike[1:])  # the first window joins the two
+def test_the_speech_that_is_kept_is_the_main_voice(model, parked, speech, other_sober):
+    def is_cut_from_parked(pcm):
+        """By the normalized cross-correlation of its loudest tenth of a second."""
+        piece = max(pcm.reshape(-1, 1600).astype(float), key=np.std)
+        matches = correlate(parked, piece, "valid") / np.sqrt(energies)
+        return matches.max() / np.linalg.norm(piece) > 0.9
+
+    energies = correlate(parked.astype(float) ** 2, np.ones(1600), "valid")
+    kept = enroll(model, other_sober[: 35 * 16000], parked)
+    assert kept.seconds == pytest.approx(speech.seconds, abs=3.5)
+    assert all(map(is_cut_from_parked, kept.pcm[1:]))  # the first window joins the two

@@ -36,7 +36,7 @@ def test_advice_comes_at_once_and_goes_with_its_cause(model, parked, spoil, trou
     assert troubles[-1] is None
 
 
-def test_a_second_voice_is_named_and_brings_no_progress(model, parked, sober, as_a_man):
-    heard = progress(model, parked, as_a_man(sober[: 15 * 16000]))[len(parked) // 4000 :]
+def test_a_second_voice_is_named_and_brings_no_progress(model, parked, other_sober):
+    heard = progress(model, parked, other_sober[: 20 * 16000])[len(parked) // 4000 :]
     assert [each.trouble for each in heard].index(Trouble.ANOTHER_VOICE) / 4 < 10
     assert heard[-1].speech_s <= heard[0].speech_s + 3.5

@@ -43,7 +43,7 @@ def test_a_profile_of_each_format_opens(tmp_path, model, sober, impaired, versio
     profile = ProfileStore(tmp_path).load("ana", model)
     assert profile.windows == 10
     assert trip(model, [profile], sober)[1].state == State.BASELINE
-    assert trip(model, [profile], impaired)[1].evidence > 0
+    assert trip(model, [profile], impaired)[1].state in (State.SUSPECT, State.ALARM)
 
 
 def test_a_profile_is_rebuilt_for_another_model(store, model, profile):
@@ -64,9 +64,9 @@ def test_a_name_is_overwritten_only_on_request(store, model, speech):
     assert len(store.sessions("ana")) == 1
 
 
-def test_somebody_else_cannot_be_added(store, model, parked, as_a_man):
+def test_somebody_else_cannot_be_added(store, model, other_parked):
     enrollment = Enrollment(model)
-    enrollment.hear([as_a_man(parked)])
+    enrollment.hear([other_parked])
     with pytest.raises(EnrollmentError, match='does not sound like "ana"'):
         store.save("ana", enrollment.finish(), model, "add")
     assert len(store.sessions("ana")) == 1
@@ -124,14 +124,15 @@ def test_damage_anywhere_is_reported_or_harmless(store, model, profile):
         *range(100, len(whole), len(whole) // 20),
         *range(len(whole) - 150, len(whole)),
     ]
-    reported = 0
+    reports = []
     for place in places:
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x5A]) + whole[place + 1 :])
         try:
             same(store.load("ana", model), profile)
         except ProfileError as error:
-            reported += "ana.profile" in str(error)
-    assert reported > 60
+            reports.append(str(error))
+    assert len(reports) > 60
+    assert [report for report in reports if "ana.profile" not in report] == []
 
 
 def test_a_newer_format_asks_for_an_upgrade(store, model):

@@ -44,11 +44,12 @@ def report(store, tmp_path):
     return make
 
 
-def test_a_trip_is_drawn_as_its_events_have_it(report, store, wav, sober, impaired, as_a_man):
-    path = wav(np.concatenate([as_a_man(sober[: 20 * 16000]), silence(10), impaired]))
+def test_a_trip_is_drawn_as_its_events_have_it(report, store, wav, other_sober, impaired):
+    path = wav(np.concatenate([other_sober[: 20 * 16000], silence(10), impaired]))
     page, events = report(path)
     assert events == run_json("replay", path, "--profiles", store.folder)
     windows, summary = [each for each in events if each["event"] == "window"], events[-1]
+    assert len(windows) >= 15
 
     places = np.array(
         [[float(dot["cx"]), float(dot["cy"])] for dot in page.find("circle", "score")]
@@ -56,6 +57,7 @@ def test_a_trip_is_drawn_as_its_events_have_it(report, store, wav, sober, impair
     times = np.array([each["t"] for each in windows])
     np.testing.assert_allclose(places[:, 0], 70 + 860 * times / summary["seconds"], atol=0.1)
     to_y = np.poly1d(np.polyfit([each["score"] for each in windows], places[:, 1], 1))
+    assert to_y(1) < to_y(0) - 1  # a higher score is higher on the page
     points = [point.split(",") for point in page.find("polyline")[0]["points"].split()]
     evidence = [each["evidence"] for each in windows]
     np.testing.assert_allclose(np.array(points, float)[:, 1], to_y(evidence), atol=0.2)
@@ -100,7 +102,7 @@ def test_names_stay_text_and_the_page_needs_nothing_else(report, wav, sober, tmp
 
 def test_a_long_trip_makes_a_small_page(report, wav, sober, tmp_path):
     page, _ = report(wav(np.tile(sober, 20)))
-    assert page.spectrogram().shape[1] <= 1200
+    assert page.spectrogram().shape[1] in range(600, 1201)
     assert (tmp_path / "out.html").stat().st_size < 250_000
 
 
