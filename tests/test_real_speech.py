@@ -1,20 +1,162 @@
+"""The bundled model on real people: each enrolls on one day, and drives on another.
+
+They are dev speakers in training noise, so no test speaker or test noise can choose anything. The
+thresholds were set on such speakers, which makes this a check of the promises, and no measurement.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
+from scipy.stats import binom
 
+from edge_intox import Detector, Enrollment
 from edge_intox.audio.recording import load_recording
+from edge_intox.errors import EnrollmentError
+from edge_intox.events import Skip, Skipped, State
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import by_speaker
-from edge_intox.lab.simulator.cabin import drive
-from tests.support import run, run_json
+from edge_intox.lab.simulator.cabin import PARKED_SNR_DB, drive
+from edge_intox.lab.simulator.effects import typical_alcohol
+from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
+from edge_intox.model.extractor import FeatureExtractor
+from edge_intox.profile.baseline import SoberSession
+from edge_intox.profile.profile import Profile, require_addable
+
+SPEAKERS = 18
+ENROLLMENT_S, TRIP_S, SNR_DB = 70, 50, 15
+NOISES = "highway", "road", "engine-inside"
+# The shares of trips that the thresholds are set for.
+ALARMS, SUSPECTS = 0.01, 0.10
+# 5% of all strangers are assessed, and they are nearly all in the half that has the driver's sex.
+SAME_SEX_STRANGERS = 0.10
 
 
-@pytest.mark.parametrize("index", [0, 1, 2])
-def test_a_test_speaker_is_assessed_on_another_day_in_a_car(reference_audio, wav, tmp_path, index):
-    speakers = by_speaker(read_corpus(reference_audio / "speech.csv"), "test")
-    first, second, *_ = speakers[index]
-    noise = load_recording(reference_audio / "noise/test/cabin/volvo-120kmh.flac")
-    trip = wav(drive(second.utterances(), noise, 10, np.random.default_rng(0)))
-    run("enroll", "driver", *first.paths, "--profiles", tmp_path)
-    summary = run_json("replay", trip, "--profiles", tmp_path)[-1]
-    assert summary["windows"] >= 10
-    assert summary["state"] in ("baseline", "suspect")
+def at_most(rate, trips):
+    """The count that a promised rate keeps to, 19 times in 20."""
+    return binom.ppf(0.95, trips, rate)
+
+
+@dataclass
+class Person:
+    """The trips are features, which any number of detectors can score."""
+
+    sex: str
+    enrolled: SoberSession
+    profile: Profile
+    sober: list
+    impaired: list
+
+
+def opening(session, seconds):
+    utterances = []
+    for path in session.paths:
+        if sum(map(len, utterances)) < seconds * 16000:
+            utterances.append(load_recording(path))
+    return utterances
+
+
+def later(features, seconds):
+    return [
+        Skipped(each.t + seconds, each.reason)
+        if isinstance(each, Skipped)
+        else replace(each, t=each.t + seconds)
+        for each in features
+    ]
+
+
+@pytest.fixture(scope="module")
+def drivers(reference_audio, model):
+    folder = reference_audio / "noise/train/cabin"
+    noises = itertools.cycle([load_recording(folder / f"{name}.opus") for name in NOISES])
+
+    def features(audio):
+        extractor = FeatureExtractor(model)
+        return [*extractor.feed(audio), *extractor.finish()]
+
+    def person(first, second, *_):
+        noise, rng = next(noises), np.random.default_rng(0)
+        enrollment = Enrollment(model)
+        enrollment.hear([drive(opening(first, ENROLLMENT_S), noise, PARKED_SNR_DB, rng)])
+        enrolled = enrollment.finish().features(model)
+        words = opening(second, TRIP_S)
+        trips = words, OverlapAddVoice(words).render(typical_alcohol(2), rng)
+        return Person(
+            first.occasion.sex,
+            enrolled,
+            Profile.fit(first.occasion.speaker, [enrolled], model),
+            *(features(drive(each, noise, SNR_DB, rng)) for each in trips),
+        )
+
+    speakers = by_speaker(read_corpus(reference_audio / "speech.csv"), "dev")
+    found = [person(*each) for each in speakers if each[0].occasion.speaker.startswith("ls")]
+    assert len(found) == SPEAKERS
+    return found
+
+
+@pytest.fixture(scope="module")
+def pairs(drivers):
+    """Each driver with each other person of the same sex."""
+    found = [(a, b) for a, b in itertools.permutations(drivers, 2) if a.sex == b.sex]
+    assert len(found) == 2 * 9 * 8
+    return found
+
+
+@pytest.fixture
+def result(model):
+    def summary(driver, features):
+        detector = Detector(model, driver.profile)
+        detector.process(features)
+        return detector.summary()
+
+    return summary
+
+
+def test_sober_drivers_are_assessed_and_seldom_suspected(drivers, result):
+    summaries = [result(each, each.sober) for each in drivers]
+    states = [each.state for each in summaries]
+    assert State.UNKNOWN not in states
+    assert sum(each.alarms > 0 for each in summaries) <= at_most(ALARMS, SPEAKERS)
+    assert states.count(State.BASELINE) >= SPEAKERS - at_most(SUSPECTS, SPEAKERS)
+
+
+def test_simulated_impairment_of_the_same_words_ranks_higher(drivers, result):
+    trips = [(result(each, each.sober), result(each, each.impaired)) for each in drivers]
+    higher = [b.state != State.UNKNOWN and b.evidence > a.evidence for a, b in trips]
+    assert sum(higher) > binom.ppf(0.999, SPEAKERS, 0.5)
+    raised = [impaired.state in (State.SUSPECT, State.ALARM) for _, impaired in trips]
+    assert sum(raised) > at_most(SUSPECTS, SPEAKERS)
+
+
+def test_a_stranger_of_the_same_sex_is_seldom_assessed(pairs, result):
+    summaries = [result(driver, stranger.sober) for driver, stranger in pairs]
+    refused = [s.state == State.UNKNOWN and Skip.ANOTHER_SPEAKER in s.skipped for s in summaries]
+    assert refused.count(False) <= at_most(SAME_SEX_STRANGERS, len(pairs))
+
+
+def test_an_impaired_passenger_of_the_same_sex_leaves_a_sober_trip_as_it_is(pairs, result):
+    """The driver talks, and then the passenger. The rates are those of any sober trip."""
+    summaries = [
+        result(driver, driver.sober + later(passenger.impaired, driver.sober[-1].t))
+        for driver, passenger in pairs
+    ]
+    assert sum(each.alarms > 0 for each in summaries) <= at_most(ALARMS, len(pairs))
+    at_baseline = sum(each.state == State.BASELINE for each in summaries)
+    assert at_baseline >= len(pairs) - at_most(SUSPECTS, len(pairs))
+
+
+@pytest.mark.xfail(
+    raises=AssertionError,
+    strict=True,
+    reason="the cosine of two sessions' means is held to the lower threshold of single windows",
+)
+def test_a_stranger_of_the_same_sex_can_seldom_be_added_to_a_profile(pairs, model):
+    def is_added(driver, other):
+        try:
+            require_addable("driver", [driver.enrolled], other.enrolled, model)
+        except EnrollmentError:
+            return False
+        return True
+
+    assert sum(itertools.starmap(is_added, pairs)) <= at_most(SAME_SEX_STRANGERS, len(pairs))
