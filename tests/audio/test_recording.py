@@ -72,7 +72,10 @@ def test_conversion_is_the_same_for_any_blocks(cuts):
             [*map(converter.convert, blocks), converter.convert(stereo[:0], last=True)]
         )
 
-    np.testing.assert_array_equal(convert(np.split(stereo, sorted(cuts))), convert([stereo]))
+    whole = convert([stereo])
+    assert len(whole) == pytest.approx(48000 * 16000 / 44100, abs=1)
+    assert whole.any()
+    np.testing.assert_array_equal(convert(np.split(stereo, sorted(cuts))), whole)
 
 
 def test_every_valid_wav_layout_opens(reference_audio):

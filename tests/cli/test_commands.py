@@ -87,7 +87,7 @@ def test_replay_needs_no_portaudio_and_no_lab(profiles):
 
 
 def test_help_loads_nothing_heavy():
-    assert not modules_after("--help") & {"numpy", "onnxruntime"}
+    assert modules_after("--help") & {"click", "numpy", "onnxruntime"} == {"click"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -100,6 +100,7 @@ def test_memory_does_not_grow_with_the_recording(profiles, sober, tmp_path):
         code += "from edge_intox.cli import main; main()"
         command = [sys.executable, "-c", code, "replay", tmp_path / "long.wav", *profiles]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        assert "baseline" in output
         return int(re.search(r"VmHWM:\s+(\d+)", output)[1]) / 1024
 
     assert peak_mib(25) < peak_mib(1) + 2

@@ -88,9 +88,9 @@ def test_a_damaged_profile_is_named_and_can_be_replaced(store):
     (store.folder / "ben.profile").write_bytes(store.path("ana").read_bytes()[:5000])
     assert "ben.profile" in refusal("replay", SOBER_TRIP, "--driver", "ben", *profiles)
     assert "ana: " in run("drivers", "list", *profiles, status=2).stdout
-    run("replay", SOBER_TRIP, "--driver", "ana", *profiles)
+    run("replay", SOBER_TRIP, "--driver", "ana", "--expect", "baseline", *profiles)
     run("enroll", "ben", ENROLLMENT, "--replace", *profiles)
-    run("drivers", "list", *profiles)
+    assert "ben: " in run("drivers", "list", *profiles).stdout
 
 
 @pytest.mark.parametrize("command", [["listen"], ["enroll", "bob"], ["demo", "--mic"]])

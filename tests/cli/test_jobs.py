@@ -9,10 +9,11 @@ import pytest
 
 from edge_intox import Detector
 from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
+from edge_intox.events import State
 from edge_intox.replay import batch as replaying
 from edge_intox.replay import pool
 from edge_intox.replay.cases import Case
-from tests.support import EDGE_INTOX, eventually, run
+from tests.support import EDGE_INTOX, eventually, run, states
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -32,6 +33,7 @@ def test_workers_that_are_spawned_as_on_a_mac_give_the_same(model, profile, monk
     cases = [Case(str(IMPAIRED_TRIP)), Case(str(SOBER_TRIP))]
     monkeypatch.setattr(pool, "START_METHOD", "spawn")
     alone = [each for each in replayer.run(cases, 1) if not isinstance(each, replaying.Position)]
+    assert states(alone)[-3:] == [State.ALARM, State.UNKNOWN, State.BASELINE]
     assert list(replayer.run(cases, 2)) == alone
 
 

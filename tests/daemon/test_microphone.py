@@ -55,7 +55,7 @@ def test_scoring_resumes_by_itself_and_the_outputs_tell_each_change(
     for kind in ("state", "health"):
         sent = {event["sequence"] for event in payloads(received, kind)}
         assert sent == {event["sequence"] for event in hook.heard(kind)}
-    assert daemon.log().count("no microphone") <= 2
+    assert daemon.log().count("no microphone") in (1, 2)
     assert not any(private in daemon.log() for private in ("ana", "baseline", "evidence"))
 
 

@@ -24,6 +24,7 @@ def start(store, tmp_path, publisher):
 
 def test_a_restart_keeps_the_evidence_but_does_not_claim_baseline(start, publisher, sober):
     (runner := start()).hear(sober)
+    assert runner.summary().state == State.BASELINE
     runner.stop()
     restarted = start()
     assert publisher.latest[StateChanged].event.state == State.UNKNOWN
@@ -75,6 +76,7 @@ def test_an_alarm_outlasts_a_new_profile_but_not_the_drivers_deletion(
     store.save("ana", speech, model, "replace")
     runner.use(runner.resources.with_current_profiles())
     assert runner.summary().state == State.ALARM
+    assert b"ana" in (tmp_path / "trip.json").read_bytes()
     store.delete("ana")
     runner.use(runner.resources.with_current_profiles())
     assert (runner.summary().state, runner.summary().driver) == (State.UNKNOWN, None)

@@ -19,7 +19,7 @@ FILTERBANKS += [FilterbankSettings(hop_samples=320)]
 T = np.arange(56000) / 16000
 
 
-def voice(hz, swing_semitones=2.0, rolloff=1.0, sounding=0.7):
+def voice(hz, swing_semitones=2.0, rolloff=1.0, sounding=0.7, formant_db=0.0):
     """Syllables whose pitch swings evenly about `hz`."""
     phase = (
         2
@@ -27,7 +27,8 @@ def voice(hz, swing_semitones=2.0, rolloff=1.0, sounding=0.7):
         * np.cumsum(hz * 2 ** (swing_semitones * np.sin(2 * np.pi * T * 6 / 3.5) / 12))
         / 16000
     )
-    wave = sum(np.sin(k * phase) / k**rolloff for k in range(1, int(5000 / hz)))
+    gains = {k: 10 ** (formant_db * (1500 < k * hz < 2300) / 20) for k in range(1, int(5000 / hz))}
+    wave = sum(gain * np.sin(k * phase) / k**rolloff for k, gain in gains.items())
     wave *= 0.7 * sounding > (T % 0.7)
     return (0.05 * wave / wave.std()).astype(np.float32) + hiss(3.5, 1e-4)
 
@@ -46,7 +47,9 @@ def test_pitch_and_its_range_are_right_in_road_noise(hz, snr_db):
     rng = np.random.default_rng(hz)
     noise = looped(road_noise(rng), 56000, rng) * np.float32(0.05 * 10 ** (-snr_db / 20))
     assert measure("f0", voice(hz) + noise) == pytest.approx(12 * np.log2(hz / 55), abs=0.3)
-    assert np.exp(measure("log_f0_range", voice(hz) + noise)) == pytest.approx(4 / np.pi, abs=0.3)
+    for swing in (2, 4):  # the mean deviation of a sine is 2 / pi of its amplitude
+        found = np.exp(measure("log_f0_range", voice(hz, swing) + noise))
+        assert found == pytest.approx(swing * 2 / np.pi, abs=0.3)
 
 
 @pytest.mark.parametrize("fbank", FILTERBANKS, ids=lambda each: f"{each.bands}-{each.hop_samples}")
@@ -57,6 +60,7 @@ def test_the_cues_follow_the_voice_with_any_filterbank(fbank, parked):
     assert change("pause_share", sounding=0.5) == pytest.approx(0.2, abs=0.05)
     assert 3 < change("alpha_ratio", rolloff=0.5) < 10
     assert np.abs(change("ltas_distance", swing_semitones=2.1)).max() < 1
+    assert 6 < change("ltas_distance", formant_db=12).max() < 12
     wide = speech_windows(parked)[1].samples
     narrow = soxr.resample(soxr.resample(wide, 16000, 8000), 8000, 16000)
     assert [round(narrowness(analysis(each, fbank))) for each in (wide, narrow)] == [0, 1]

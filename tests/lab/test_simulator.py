@@ -66,7 +66,9 @@ def test_pitch_range_and_duration_change_as_asked_and_level_does_not(engine, wor
 def test_mains_hum_is_not_taken_for_the_voice(engine, words, rng):
     hum = (0.01 * np.sin(2 * np.pi * 60 * np.arange(len(words)) / 16000)).astype(np.float32)
     (changed,) = engine([words + hum]).render(Effects(pitch_range=0.3), rng)
-    assert pitch_change(words, changed)[0] == pytest.approx(0, abs=0.4)
+    shift, gain = pitch_change(words, changed)
+    assert shift == pytest.approx(0, abs=0.4)
+    assert gain > 1.1  # an engine that changes nothing shifts nothing either
 
 
 @ENGINES

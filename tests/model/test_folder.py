@@ -51,8 +51,9 @@ def test_int8_and_the_numpy_head_agree_with_pytorch(model, profile, speech, sobe
     outputs = [model.trunk(features) for features in trips]
     mean, std = profile.baseline.references["network_score"]
     normalized = (np.array([e for e, _ in outputs]) - mean) / std
-    errors = model.head.score(normalized) - expected_scores
-    assert errors.std() < 0.1 * expected_scores.std()
+    # The head has no output bias, which would cancel against the driver's baseline.
+    errors = model.head.score(normalized) + network.output.bias.item() - expected_scores
+    assert np.sqrt(np.mean(errors**2)) < 0.1 * expected_scores.std()
     read = [model.head.read(steps, model.spec.readouts) for _, steps in outputs]
     slowness = np.array([each["log_duration"] for each in read])
     voices = np.array([length_normalized(each["speaker_embedding"]) for each in read])

@@ -32,8 +32,9 @@ def test_a_stored_profile_keeps_each_sessions_time(store, model, speech):
     assert times == [speech.enrolled_at]
 
 
-def test_a_window_that_is_the_baseline_has_no_delta(model, speech):
+def test_the_deltas_of_the_enrolled_windows_cancel_out(model, speech):
     enrolled = speech.features(model)
     baseline = Baseline.fit([enrolled], model)
     cues, noise_db = zip(*(baseline.delta(each, model) for each in enrolled.windows), strict=True)
+    assert np.std(cues, axis=0).min() > 1e-3
     np.testing.assert_allclose([*np.mean(cues, axis=0), np.mean(noise_db)], 0, atol=1e-4)

@@ -23,8 +23,10 @@ def changes(evidence):
 
 @given(st.lists(st.floats(-2, 4), min_size=30, max_size=200))
 def test_an_alarm_rises_high_falls_low_and_holds(evidence):
-    raised = None
-    for window, old, new in changes(evidence):
+    evidence = [*evidence, 4, 4, *[-2] * HOLD_WINDOWS]  # so that at least one alarm comes and goes
+    raised, seen = None, changes(evidence)
+    assert State.ALARM in [old for _, old, _ in seen]
+    for window, old, new in seen:
         if new == State.ALARM:
             assert old == State.SUSPECT
             assert evidence[window - 1] >= 2

@@ -65,6 +65,7 @@ def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise
 def test_an_odd_day_says_no_more_after_an_hour(model, scorer):
     odd = delta(model, f0=1.0)
     assert after(scorer, (odd, 1000)) == pytest.approx(after(scorer, (odd, 50)), abs=0.1)
+    assert after(scorer, (odd, 50)) > after(scorer, (delta(model), 50)) + 0.1
 
 
 def test_sober_hours_do_not_hide_a_later_change(model, scorer):
@@ -82,7 +83,10 @@ def test_a_shift_far_beyond_alcohol_is_something_else(model, scorer):
 
 def test_one_wild_window_changes_little(model, scorer):
     wild = delta(model, log_duration=50.0, f0=50.0)
-    assert after(scorer, (delta(model), 15), (wild, 1)) < model.calibration.thresholds.suspect
+    thresholds = model.calibration.thresholds
+    assert after(scorer, (delta(model), 15), (wild, 1)) < thresholds.suspect
+    # Nor does it hide a change.
+    assert after(scorer, (delta(model, "dose 2", times=1.5), 15), (wild, 1)) > thresholds.suspect
 
 
 def test_raised_pitch_is_excused_only_by_noise_and_effort_together(model, scorer):
