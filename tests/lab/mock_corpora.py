@@ -27,6 +27,7 @@ def voices(reference_audio, count):
     sessions = [
         s for each in speakers if len((s := max(each, key=lambda s: len(s.paths))).paths) >= 14
     ]
+    assert len(sessions) >= count
     for session in sessions[:count]:
         speech = np.resize(np.concatenate(list(map(load_recording, session.paths[:14]))), 3 * PART)
         enrollment, plain, other = speech.reshape(3, PART)
@@ -38,7 +39,10 @@ def voices(reference_audio, count):
 
 
 def write_manifest(folder, people, *, shuffled, seed=0):
-    """Shuffled labels are right for half of the speakers, and the wrong way round for the rest."""
+    """Shuffled labels are right for half of the speakers, and the wrong way round for the rest.
+
+    Any fixed detector is at chance on those, so an AUC on them says nothing of whether it works.
+    """
     wrong = np.random.default_rng(seed).permutation(len(people)) % 2
     with (folder / "corpus.csv").open("w", newline="") as file:
         rows = csv.writer(file)
@@ -114,10 +118,10 @@ def write_challenge_splits(root, **speakers):
         (folder / f"{name}.TBL").write_text("".join(rows))
 
 
-def write_alc(root, people, *, shuffled):
+def write_alc(root, people, *, reversed_labels=False):
     """Three speakers to train on and four to calibrate on; the rest are for testing."""
     for index, (enrollment, *trips) in enumerate(people):
-        sober, drunk = trips[::-1] if shuffled and index % 2 else trips
+        sober, drunk = trips[::-1] if reversed_labels else trips
         for session, prompt, audio, bak in [
             (2000, 2, enrollment, 0),
             (2000, 8, sober, 0),

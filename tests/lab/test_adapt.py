@@ -5,6 +5,9 @@ import pytest
 
 from edge_intox import Model, ProfileStore
 from edge_intox.events import State
+from edge_intox.lab import adaptation
+from edge_intox.lab.corpus.read import read_corpus
+from edge_intox.model.folder import BUNDLED
 from tests.lab.mock_corpora import write_manifest
 from tests.support import refusal, run, run_json
 
@@ -25,7 +28,9 @@ def test_a_planted_effect_is_found_on_new_speakers(people, tmp_path, wav, store)
         run("enroll", index, wav(enrollment), *options)
         trips = wav(plain, "plain.wav"), wav(planted, "planted.wav")
         events = run_json("replay", *trips, "--driver", index, *options)
-        alarms.append([e["state"] == State.ALARM for e in events if e["event"] == "summary"])
+        summaries = [event for event in events if event["event"] == "summary"]
+        assert State.UNKNOWN not in [each["state"] for each in summaries]
+        alarms.append([each["alarms"] > 0 for each in summaries])
         assert events[-1]["basis"] == "recorded"
     false_alarms, hits = map(sum, zip(*alarms, strict=True))
     assert false_alarms == 0
@@ -37,11 +42,40 @@ def test_a_planted_effect_is_found_on_new_speakers(people, tmp_path, wav, store)
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_shuffled_labels_give_chance_and_no_model(people, tmp_path, seed):
+def test_each_speaker_is_scored_by_a_head_that_was_fitted_without_them(
+    people, tmp_path, monkeypatch
+):
+    """The ridge lets a head learn too little by heart for a leak to show in the AUC."""
+    refit, outcomes, fits, tested = adaptation._refit, adaptation.outcomes, [], []
+
+    def noting_refit(features, parent):
+        result = refit(features, parent)
+        fits.append((result[0], {each.speaker for each in features}))
+        return result
+
+    def noting_outcomes(model, trials):
+        trials = list(trials)
+        speakers = {each.speaker for each in trials}
+        tested.extend((speakers, known) for head, known in fits if head is model.head)
+        return outcomes(model, trials)
+
+    monkeypatch.setattr(adaptation, "_refit", noting_refit)
+    monkeypatch.setattr(adaptation, "outcomes", noting_outcomes)
+    sessions = read_corpus(write_manifest(tmp_path, people[:14], shuffled=False))
+    result = adaptation.adapt(sessions, BUNDLED, 0.01)
+    assert sum(len(speakers - known) for speakers, known in tested) >= result.speakers >= 12
+    assert not any(speakers & known for speakers, known in tested)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_labels_that_contradict_each_other_give_no_model(people, tmp_path, seed):
     manifest = write_manifest(tmp_path, people[:14], shuffled=True, seed=seed)
     out = tmp_path / "adapted"
     result = run("adapt", manifest, "--out", out, status=2)
+    assert int(re.search(r"on (\d+) held-out speakers", result.stdout)[1]) >= 12
+    low, high = map(float, re.search(r"\((\S+) to (\S+)\) after", result.stdout).groups())
+    assert low < 0.5
+    assert high - low > 0.1  # trips that all get one score give 0.5 in every resample
     assert aucs(result.stdout)[1] < 0.7
     assert "no gain" in result.stderr
     assert not out.exists()

@@ -1,6 +1,7 @@
 import csv
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,12 +27,33 @@ def test_the_papers_shape_has_the_papers_layers():
     assert sum(weight.numel() for weight in network.parameters()) == pytest.approx(0.70e6, rel=0.01)
 
 
-def test_a_planted_effect_in_alc_is_learned_and_measured(people, tmp_path):
-    corpus, out = write_alc(tmp_path / "alc", people[:10], shuffled=False), tmp_path / "model"
-    soundfile.write(tmp_path / "reader.wav", np.concatenate(people[10][:2]), 16000)
-    (tmp_path / "sober.csv").write_text("path,speaker,session\nreader.wav,reader,1")
-    options = "--out", out, "--steps", 20, "--sober", tmp_path / "sober.csv"
-    assert "went unmeasured" in run("train", corpus, *options).stderr
+@pytest.fixture(scope="module")
+def trained(people, tmp_path_factory):
+    """A model from a corpus whose planted trips are labelled intoxicated."""
+    folder = tmp_path_factory.mktemp("trained")
+    corpus, out = write_alc(folder / "alc", people[:10]), folder / "model"
+    soundfile.write(folder / "reader.wav", np.concatenate(people[10][:2]), 16000)
+    (folder / "sober.csv").write_text("path,speaker,session\nreader.wav,reader,1")
+    result = run("train", corpus, "--out", out, "--steps", 20, "--sober", folder / "sober.csv")
+    return SimpleNamespace(corpus=corpus, model=out, log=result.stderr)
+
+
+def planted_auc(model, people):
+    """How often a planted trip ranks above a plain one. Nearly all of them must be scored."""
+    evidence = []
+    for parked, *trips in people:
+        enrollment = Enrollment(model)
+        enrollment.hear([parked])
+        profile = Profile.fit("driver", [enrollment.finish().features(model)], model)
+        evidence.append([trip(model, [profile], audio)[1].evidence for audio in trips])
+    plain, planted = ([e for e in side if e is not None] for side in zip(*evidence, strict=True))
+    assert min(len(plain), len(planted)) >= len(people) - 1, evidence
+    return mannwhitneyu(planted, plain).statistic / (len(planted) * len(plain))
+
+
+def test_a_planted_effect_in_alc_is_learned_and_measured(trained, tmp_path):
+    corpus, out = trained.corpus, trained.model
+    assert "went unmeasured" in trained.log
     assert Model.load(out).spec.provenance["training_speakers"] == 3 + 1
     assert {file.name for file in out.iterdir()} == {
         "manifest.json",
@@ -60,18 +82,16 @@ def test_a_planted_effect_in_alc_is_learned_and_measured(people, tmp_path):
     assert (tmp_path / "report/det.png").stat().st_size > 10000
 
 
-def test_shuffled_labels_give_chance(people, tmp_path):
-    corpus = write_alc(tmp_path / "alc", people[:7], shuffled=True)
+def test_the_labels_decide_which_trips_of_new_speakers_rank_higher(trained, people, tmp_path):
+    """A pipeline that ignores the labels ranks alike both times, and a dead one scores nothing."""
+    corpus = write_alc(tmp_path / "alc", people[:10], reversed_labels=True)
+    sealed = [path for path in corpus.rglob("*.wav") if int(path.name[:3]) >= 7]
+    assert len(sealed) == 9
+    for path in sealed:
+        path.write_text("A test speaker. Opening this would fail.")
     run("train", corpus, "--out", tmp_path / "model", "--steps", 20)
-    model, evidence = Model.load(tmp_path / "model"), []
-    for index, (parked, *trips) in enumerate(people[7:]):
-        enrollment = Enrollment(model)
-        enrollment.hear([parked])
-        profile = Profile.fit("driver", [enrollment.finish().features(model)], model)
-        labelled = trips[::-1] if index % 2 else trips
-        evidence.append([trip(model, [profile], audio)[1].evidence or 0 for audio in labelled])
-    sober, drunk = np.transpose(evidence)
-    assert 0.25 < mannwhitneyu(drunk, sober).statistic / len(evidence) ** 2 < 0.75
+    assert planted_auc(Model.load(trained.model), people[11:]) > 0.8
+    assert planted_auc(Model.load(tmp_path / "model"), people[11:]) < 0.2
 
 
 def test_unlabelled_speech_trains_a_new_shape_across_an_interruption(people, tmp_path, wav):

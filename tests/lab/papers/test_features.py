@@ -24,7 +24,7 @@ def words(sober):
 
 
 def utterance(path, said=""):
-    return Utterance(path, said, None, "ana", "train", unpaired=False)
+    return Utterance(path, said, "ana", "train", unpaired=False)
 
 
 def test_the_feature_sets_have_the_published_sizes(words):
@@ -132,6 +132,7 @@ def test_a_transcript_is_aligned_unless_a_word_is_unknown(reference_audio, wav):
 def test_pieces_have_the_published_lengths_and_leave_out_short_recordings(wav, words):
     lengths_s = [len(each) / 16000 for each in random_pieces(silence(10_000))]
     assert (np.mean(lengths_s), np.std(lengths_s)) == pytest.approx((3.5, 1.48), abs=0.08)
+    assert len(pieces(utterance(wav(np.tile(words, 5))))) >= 2
     assert pieces(utterance(wav(np.concatenate([silence(3), words[:24000], silence(3)])))) == []
 
 

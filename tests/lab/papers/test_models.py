@@ -91,7 +91,7 @@ def test_normalization_is_scipys_z_score_and_passes_over_what_is_missing(rng):
 
 
 def study_with(speakers, labels):
-    utterances = [Utterance(None, "", None, name, "train", unpaired=False) for name in speakers]
+    utterances = [Utterance(None, "", str(name), "train", unpaired=False) for name in speakers]
     return Study(utterances, labels, cache=None, seed=0)
 
 
@@ -159,9 +159,8 @@ def test_training_that_was_interrupted_goes_on_to_the_same_network(patterns, tmp
 
     pieces, *rest = patterns
     whole = wang_network.trained(pieces, *rest, 2, [0], tmp_path / "whole")
-    for attempt in range(2):  # each gets through one epoch of the two, and a little more
-        try:
-            resumed = wang_network.trained(Failing(pieces), *rest, 2, [0], tmp_path / "cut")
-        except KeyboardInterrupt:
-            assert attempt == 0
+    # Each attempt has time for one epoch of the two, and a little more.
+    with pytest.raises(KeyboardInterrupt):
+        wang_network.trained(Failing(pieces), *rest, 2, [0], tmp_path / "cut")
+    resumed = wang_network.trained(Failing(pieces), *rest, 2, [0], tmp_path / "cut")
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())

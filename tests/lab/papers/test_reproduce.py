@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 pytest.importorskip("opensmile", reason="needs the papers extra: run `make papers`")
 
+from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP, SOBER_TRIP
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import Recording, into_sessions
@@ -61,14 +63,38 @@ def test_the_systems_find_a_planted_effect(rows):
 def test_the_detector_is_not_fitted_to_the_corpus(rows):
     """The planted effect is the opposite of what it looks for."""
     assert rows[-1]["uar"] < 0.6
+    assert int(re.search(r"(\d+)% were skipped", rows[-1]["note"])[1]) < 50
     assert "speakers enrolled: 4" in rows[-1]["note"]
 
 
+def test_the_detector_finds_the_effect_that_it_looks_for(tmp_path):
+    (tmp_path / "corpus.csv").write_text(
+        f"path,speaker,session,split,label\n{ENROLLMENT},ana,1,test,sober\n"
+        f"{SOBER_TRIP},ana,2,test,sober\n{IMPAIRED_TRIP},ana,3,test,intoxicated\n"
+    )
+    options = "--systems", "edge-intox", "--work", tmp_path / "work"
+    (row,) = run_json("reproduce", tmp_path / "corpus.csv", *options)
+    assert row["uar"] > 0.7
+    assert "100.0% by the session" in row["note"]
+
+
 @pytest.mark.usefixtures("rows")
-def test_shuffled_labels_leave_them_at_chance(alc, work, model):
-    """All the rows of one shuffle share its luck on 48 utterances, so there are several."""
+def test_systems_that_learn_from_reversed_labels_are_wrong_about_new_speakers(alc, work, model):
+    sessions = relabelled(alc, lambda who: who.intoxicated ^ (who.split != "test"))
+    found = reproduce(sessions, Plan(FITTED, Schedule(1, 1), model, 0), DiskCache(work))
+    uars = [row.uar for row in found if row.split == "test"]
+    assert len(uars) == 6
+    assert max(uars) < 0.35, uars
+
+
+@pytest.mark.usefixtures("rows")
+def test_no_system_finds_labels_that_are_not_in_the_speech(alc, work, model):
+    """Only a leak beats chance on random labels.
+
+    All the rows of one shuffle share its luck on 48 utterances, so there are several.
+    """
     rng, plan = np.random.default_rng(0), Plan(FITTED, Schedule(1, 1), model, 0)
-    shuffles = [relabelled(alc, lambda _: bool(rng.random() < 0.5)) for _ in range(5)]
+    shuffles = [relabelled(alc, lambda _: bool(rng.random() < 0.5)) for _ in range(4)]
     found = [row for sessions in shuffles for row in reproduce(sessions, plan, DiskCache(work))]
     assert np.mean([row.uar for row in found if row.split == "test"]) == pytest.approx(0.5, abs=0.1)
     # The dev split also chooses each SVM's settings, from few utterances.
@@ -78,20 +104,20 @@ def test_shuffled_labels_leave_them_at_chance(alc, work, model):
 
 def test_no_test_label_reaches_a_papers_system(alc, work, rows, model):
     flipped = relabelled(alc, lambda who: who.intoxicated ^ (who.split == "test"))
-    one, other = (
-        vars(study_of(each, DiskCache(work), 0)[0]) for each in (read_corpus(alc), flipped)
-    )
+    cache = DiskCache(work)
+    one, other = (vars(study_of(each, cache, 0)[0]) for each in (read_corpus(alc), flipped))
     np.testing.assert_equal(one, other)
-    found = reproduce(flipped, Plan(SYSTEMS[:-1], Schedule(1, 1), model, 0), DiskCache(work))
+    found = reproduce(flipped, Plan(SYSTEMS[:-1], Schedule(1, 1), model, 0), cache)
     expected = [1 - row["uar"] if row["split"] == "test" else row["uar"] for row in rows[:-1]]
     assert [row.uar for row in found] == pytest.approx(expected, abs=2e-4)
 
 
 def test_a_second_run_takes_what_was_kept_and_prints_the_chosen_tables(alc, work, rows):
     result = run("reproduce", alc, "--systems", "Praat, compare", "--work", work)
-    assert " 0 of " not in result.stderr
+    assert "row 1 of " in result.stderr
+    assert " 0 of " not in result.stderr  # with which every task that has work to do begins
     assert result.stdout.count("###") == 2
-    assert f"| compare | {100 * rows[0]['uar']:.1f} [" in result.stdout
+    assert f"| compare | {100 * rows[0]['uar']:.1f} [" in " ".join(result.stdout.split())
     assert "(61.6)" in result.stdout
 
 
