@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import click
@@ -21,7 +22,10 @@ from edge_intox.config import (
     load_config,
 )
 from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP, SOBER_TRIP
+from edge_intox.events import Reason
+from edge_intox.features.cues import CUES
 from tests.support import EDGE_INTOX, ROOT
+from tools import make_docs
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -118,3 +122,24 @@ def test_every_option_is_documented():
 
     documented = re.findall(r"--[a-z-]+", "".join(page.read_text() for page in PAGES))
     assert set(options(program)) - set(documented) == {"--version"}
+
+
+def test_the_generated_parts_are_up_to_date():
+    stale = [path.name for path, text in make_docs.generated().items() if path.read_text() != text]
+    assert not stale, "run `make docs`"
+    assert {m[2] for page in PAGES for m in make_docs.BLOCK.finditer(page.read_text())} == set(
+        make_docs.BLOCKS
+    )
+
+
+def test_the_figures_are_the_bundled_models(model):
+    assert {each["model"] for each in make_docs.figures()} == {model.version}, "run `make figures`"
+
+
+def test_every_cue_and_reason_code_is_documented():
+    cues = re.findall(
+        r"^\| `(\w+)` \| `(\w+)` \|", (ROOT / "docs/how-it-works.md").read_text(), re.M
+    )
+    assert cues == [(cue.name, cue.label) for cue in CUES.values()]
+    codes = {each.__struct_config__.tag for each in typing.get_args(Reason)}
+    assert codes <= set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text()))

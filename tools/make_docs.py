@@ -1,0 +1,178 @@
+"""Writes the generated parts of the docs: the tables of figures, and the messages' JSON Schema.
+
+Figures come from models/evaluation/figures.jsonl. A test fails if the docs are behind.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from edge_intox.events import SCHEMA_VERSION, Message
+from edge_intox.lab.markdown import markdown_table
+from edge_intox.model.folder import BUNDLED, read_spec
+
+ROOT = Path(__file__).parent.parent
+FIGURES, SCHEMA = ROOT / "models/evaluation/figures.jsonl", ROOT / "docs/messages.schema.json"
+BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- /generated -->)", re.DOTALL)
+
+# A section and a condition of the evaluation.
+Row = tuple[str, str]
+
+SOBER = "Sober trips", "all, on another day"
+PASSENGER = "Other voices", "only an impaired passenger speaks"
+HARDER, IMPAIRED, CHECK = "Sober trips, made harder", "Impaired trips", "The check"
+
+
+@cache
+def figures() -> list[dict[str, Any]]:
+    return list(map(json.loads, FIGURES.read_text().splitlines()))
+
+
+def figure(row: Row, measure: str) -> dict[str, Any]:
+    (found,) = [
+        each
+        for each in figures()
+        if (each.get("section"), each.get("condition"), each.get("measure")) == (*row, measure)
+    ]
+    return found
+
+
+def label(text: str, row: Row) -> str:
+    return f"{text} (simulated)" if figure(row, "alarmed")["simulated"] else text
+
+
+def percent(row: Row, measure: str, *, interval: bool = True) -> str:
+    found = figure(row, measure)
+    decimals = int(found["value"] < 0.05)
+    value, low, high = (f"{100 * found[key]:.{decimals}f}" for key in ("value", "low", "high"))
+    return f"{value}%" + f" ({low} to {high})" * interval
+
+
+def count(row: Row, measure: str) -> str:
+    return "{count} of {trips}".format(**figure(row, measure))
+
+
+def sample() -> str:
+    return (
+        "There are {speakers} test speakers, with {pairs} pairs of an enrollment and another "
+        "session. Each pair is heard at\nfour levels of car noise, which makes {trips} trips. A "
+        "session is a LibriSpeech chapter: often, but\nnot always, another day."
+    ).format(**figure(SOBER, "alarmed"))
+
+
+def headline() -> str:
+    rows = {
+        "An impaired passenger talking alone": PASSENGER,
+        "The driver, heavily impaired: all effects": (IMPAIRED, "own simulator, dose 2"),
+        "The same, with changes of prosody only": (IMPAIRED, "prosody only, dose 2"),
+    }
+    assessed = percent(SOBER, "assessed", interval=False)
+    cells = [["Sober, real speech", f"{count(SOBER, 'alarmed')}, with {assessed} assessed"]]
+    cells += [[label(k, row), percent(row, "alarmed", interval=False)] for k, row in rows.items()]
+    return f"{sample()}\n\n{markdown_table(['Trips', 'Alarmed'], cells)}"
+
+
+def sober() -> str:
+    rows = {
+        "In another session": SOBER,
+        "An hour of talk": ("Sober trips", "an hour of talk (one session, repeated)"),
+        "Another microphone and cabin": (HARDER, "another microphone and cabin"),
+        "Acted anger, joy and sadness": (HARDER, "acted moods (neutral enrollment, repeated)"),
+        "Lombard speech": (HARDER, "Lombard speech"),
+    }
+    cells = [
+        [label(text, row), count(row, "alarmed"), percent(row, "alarmed"), percent(row, "assessed")]
+        for text, row in rows.items()
+    ]
+    return f"{sample()}\n\n{markdown_table(['Sober trips', 'Alarms', 'Rate', 'Assessed'], cells)}"
+
+
+def impaired() -> str:
+    rows = {
+        "Prosody only, dose 1": (IMPAIRED, "prosody only, dose 1"),
+        "Prosody only, dose 2": (IMPAIRED, "prosody only, dose 2"),
+        "Our own simulator, dose 1": (IMPAIRED, "own simulator, dose 1"),
+        "Our own simulator, dose 2": (IMPAIRED, "own simulator, dose 2"),
+        "Its processing alone": ("Controls", "processing alone: the vocoder at dose 0"),
+    }
+    auc = "{value:.2f} ({low:.2f} to {high:.2f})".format_map
+    cells = [
+        [label(text, row), percent(row, "alarmed"), auc(figure(row, "trip AUC"))]
+        for text, row in rows.items()
+    ]
+    cells.append(
+        [label("An impaired passenger alone", PASSENGER), percent(PASSENGER, "alarmed"), ""]
+    )
+    return markdown_table(["Impaired trips", "Alarmed", "Trip AUC"], cells)
+
+
+def speakers() -> str:
+    cells = []
+    for size in (5, 50):
+        own, other = (
+            ("Picking the profile", f"among {size}, the driver {state}")
+            for state in ("enrolled", "not enrolled")
+        )
+        cells.append([str(size), percent(own, "right"), percent(other, "wrong")])
+    return markdown_table(["Profiles", "The driver is found", "A stranger is taken for one"], cells)
+
+
+def check() -> str:
+    rows = {
+        "Sober, parked": "sober, parked",
+        "Sober, in road noise": "sober, in road noise",
+        "Prosody only, dose 1, parked": "prosody only, dose 1, parked",
+        "Prosody only, dose 2, parked": "prosody only, dose 2, parked",
+        "Our own simulator, dose 2, in road noise": "own simulator, dose 2, in road noise",
+    }
+    cells = [
+        [
+            label(text, row),
+            count(row, "alarmed"),
+            *(percent(row, measure) for measure in ("suspect or alarm", "assessed")),
+        ]
+        for text, row in ((text, (CHECK, condition)) for text, condition in rows.items())
+    ]
+    return markdown_table(["Reading", "`alarm`", "`suspect` or `alarm`", "Assessed"], cells)
+
+
+def training() -> str:
+    spec = read_spec(BUNDLED)
+    return (
+        "It was trained for {steps:,} steps on {training_speakers} sober speakers, from "
+        "{training_windows:,} stored windows and\nonline augmentation. Its thresholds were set on "
+        "other speakers, for alarms in {rate:.0%} of sober trips."
+    ).format(**spec.provenance, rate=spec.calibration.thresholds.false_alarm_rate)
+
+
+BLOCKS: dict[str, Callable[[], str]] = {
+    each.__name__: each for each in (headline, sober, impaired, speakers, check, training)
+}
+
+
+def schema() -> str:
+    about = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"The messages of edge-intox, version {SCHEMA_VERSION}",
+    }
+    return json.dumps(about | msgspec.json.schema(Message), indent=1) + "\n"
+
+
+def generated() -> dict[Path, str]:
+    """What each file should hold."""
+    pages = [ROOT / "README.md", ROOT / "models/README.md", *ROOT.glob("docs/*.md")]
+    texts = {
+        page: BLOCK.sub(lambda m: f"{m[1]}{BLOCKS[m[2]]()}\n{m[3]}", page.read_text())
+        for page in pages
+    }
+    return texts | {SCHEMA: schema()}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text)
