@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
 
 
 def share(samples: Sequence[Sample]) -> Estimate:
-    """The mean of zeros and ones. Where all agree resampling shows no doubt, yet there is some."""
+    """The mean of zeros and ones. If all agree, the interval is the exact one for the speakers."""
     result = estimate(_means(samples))
     unseen = 1 - 0.05 ** (1 / len({speaker for speaker, _ in samples}))
     if result.value in (0, 1):

@@ -67,9 +67,9 @@ def _rate(study: Study) -> Matrix:
 
 def mean_supervectors(study: Study) -> Matrix:
     """Each mean counts by its component's weight, as in Campbell et al.'s linear kernel."""
-    heard = _statistics(study, SUPERVECTOR_COMPONENTS)
-    weights = heard.counts[study.rows("train")].sum(axis=0)
-    shifts = mixtures.adapted_shifts(heard) * np.sqrt(weights / weights.sum())[:, None]
+    stats = _statistics(study, SUPERVECTOR_COMPONENTS)
+    weights = stats.counts[study.rows("train")].sum(axis=0)
+    shifts = mixtures.adapted_shifts(stats) * np.sqrt(weights / weights.sum())[:, None]
     return np.asarray(shifts.reshape(len(shifts), -1))
 
 
@@ -80,19 +80,19 @@ def posterior_supervectors(study: Study) -> Matrix:
 
 
 def eigenchannel_factors(study: Study) -> Matrix:
-    heard = within_speakers(_statistics(study, EIGENCHANNEL_COMPONENTS), study.speakers)
-    known = heard.of(study.rows("train", "dev"))
-    return mixtures.factors(heard, mixtures.factor_loadings(known, EIGENCHANNELS, study.seed))
+    stats = within_speakers(_statistics(study, EIGENCHANNEL_COMPONENTS), study.speakers)
+    known = stats.of(study.rows("train", "dev"))
+    return mixtures.factors(stats, mixtures.factor_loadings(known, EIGENCHANNELS, study.seed))
 
 
-def within_speakers(heard: mixtures.Statistics, speakers: Matrix) -> mixtures.Statistics:
+def within_speakers(stats: mixtures.Statistics, speakers: Matrix) -> mixtures.Statistics:
     """Take the sums about each speaker's own adapted means."""
-    sums = heard.sums.copy()
+    sums = stats.sums.copy()
     for speaker in np.unique(speakers):
-        counts, own_sums = heard.of(own := speakers == speaker)
+        counts, own_sums = stats.of(own := speakers == speaker)
         shift = mixtures.adapted_shifts(mixtures.Statistics(counts.sum(0), own_sums.sum(0)))
         sums[own] -= counts[..., None] * shift
-    return mixtures.Statistics(heard.counts, sums)
+    return mixtures.Statistics(stats.counts, sums)
 
 
 def _statistics(study: Study, components: int) -> mixtures.Statistics:

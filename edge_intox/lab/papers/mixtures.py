@@ -55,38 +55,38 @@ def statistics(mixture: GaussianMixture, utterances: Iterable[Matrix]) -> Statis
     return Statistics(np.array(counts, np.float32), np.array(sums))
 
 
-def adapted_shifts(heard: Statistics) -> Matrix:
+def adapted_shifts(stats: Statistics) -> Matrix:
     """How far MAP adaptation moves each mean, in its deviations."""
-    return heard.sums / (heard.counts[..., None] + RELEVANCE)
+    return stats.sums / (stats.counts[..., None] + RELEVANCE)
 
 
-def factor_loadings(heard: Statistics, rank: int, seed: int) -> Matrix:
+def factor_loadings(stats: Statistics, rank: int, seed: int) -> Matrix:
     """Return (component, feature, factor), by expectation-maximization."""
-    _, components, features = heard.sums.shape
+    _, components, features = stats.sums.shape
     loadings = np.random.default_rng(seed).normal(0, 0.1, (components, features, rank))
     for _ in range(FACTOR_ROUNDS):
         weighted = np.zeros((components, rank * rank))
         crossed, spread = np.zeros((components * features, rank)), np.zeros((rank, rank))
-        for some, means, covariances in _posteriors(heard, loadings):
+        for some, means, covariances in _posteriors(stats, loadings):
             moments = covariances + means[:, :, None] * means[:, None, :]
             weighted += some.counts.T @ moments.reshape(len(means), -1)
             crossed += some.sums.reshape(len(means), -1).T @ means
-            spread += moments.sum(axis=0) / len(heard.counts)
+            spread += moments.sum(axis=0) / len(stats.counts)
         inverses = np.linalg.inv(weighted.reshape(-1, rank, rank) + 1e-6 * np.eye(rank))
         # Bringing the factors back to unit variance saves most of the rounds.
         loadings = crossed.reshape(loadings.shape) @ inverses @ np.linalg.cholesky(spread)
     return loadings
 
 
-def factors(heard: Statistics, loadings: Matrix) -> Matrix:
-    return np.concatenate([means for _, means, _ in _posteriors(heard, loadings)])
+def factors(stats: Statistics, loadings: Matrix) -> Matrix:
+    return np.concatenate([means for _, means, _ in _posteriors(stats, loadings)])
 
 
-def _posteriors(heard: Statistics, loadings: Matrix) -> Iterator[tuple[Statistics, Matrix, Matrix]]:
+def _posteriors(stats: Statistics, loadings: Matrix) -> Iterator[tuple[Statistics, Matrix, Matrix]]:
     components, _, rank = loadings.shape
     products = (loadings.swapaxes(1, 2) @ loadings).reshape(components, -1)
-    for start in range(0, len(heard.counts), UTTERANCES_AT_ONCE):
-        some = heard.of(slice(start, start + UTTERANCES_AT_ONCE))
+    for start in range(0, len(stats.counts), UTTERANCES_AT_ONCE):
+        some = stats.of(slice(start, start + UTTERANCES_AT_ONCE))
         covariances = np.linalg.inv(np.eye(rank) + (some.counts @ products).reshape(-1, rank, rank))
         projected = some.sums.reshape(len(some.sums), -1) @ loadings.reshape(-1, rank)
         yield some, (covariances @ projected[..., None])[..., 0], covariances

@@ -66,7 +66,7 @@ def resnet_verdicts(study: Study, normalization: str, schedule: Schedule) -> Ver
 
 
 def _resnet_run(study: Study, normalizes: bool, epochs: int, run: int) -> dict[str, Verdicts]:
-    from edge_intox.lab.papers.wang_network import judge, trained  # so workers need no torch
+    from edge_intox.lab.papers.wang_network import classify, trained  # so workers need no torch
 
     features, rows, known, test = _pieces(study, "filterbanks", _log_mels)
     network = trained(
@@ -78,7 +78,7 @@ def _resnet_run(study: Study, normalizes: bool, epochs: int, run: int) -> dict[s
         study.checkpoint((_resnet_run, normalizes, epochs, run)),
     )
     groupings = _test_speakers(study) if normalizes else {"none": np.zeros(len(test))}
-    verdicts = judge(network, [features[piece] for piece in test], list(groupings.values()))
+    verdicts = classify(network, [features[piece] for piece in test], list(groupings.values()))
     return {name: Verdicts(rows[test], v) for name, v in zip(groupings, verdicts, strict=True)}
 
 
@@ -109,9 +109,9 @@ def _test_speakers(study: Study) -> dict[str, NDArray[Any]]:
 def ivectors(frames: Sequence[Matrix], known: Rows, test: Rows, seed: int) -> Matrix:
     """Those of the `test` pieces, at unit length, from an extractor trained on the `known`."""
     mixture = mixtures.background_model([frames[i] for i in known], IVECTOR_COMPONENTS, seed)
-    heard = mixtures.statistics(mixture, progress("scoring the mixture", frames, len(frames)))
+    stats = mixtures.statistics(mixture, progress("scoring the mixture", frames, len(frames)))
     rank = max(min(IVECTOR_RANK, len(known) // 10), 2)
-    found = mixtures.factors(heard.of(test), mixtures.factor_loadings(heard.of(known), rank, seed))
+    found = mixtures.factors(stats.of(test), mixtures.factor_loadings(stats.of(known), rank, seed))
     return np.asarray(normalize(found - found.mean(axis=0)))
 
 

@@ -79,7 +79,7 @@ def trained(
 
 
 @torch.no_grad()
-def judge(
+def classify(
     network: WangNetwork, pieces: Sequence[Matrix], groupings: Sequence[NDArray[Any]]
 ) -> list[Labels]:
     """Pieces are taken whole. Each grouping says whose they are, and gets its own verdicts."""

@@ -24,8 +24,8 @@ def levelled(samples: Samples) -> Track:
 def track_pitch(audio: Track) -> tuple[Track, Track]:
     """Return each 10 ms frame's pitch, 0 where it is unvoiced, and the frames' times."""
     # Given the range of all voices, DIO locks on to hum and rumble. So it gets this voice's.
-    heard = track_f0(audio.astype(np.float32))
-    middle_hz = REFERENCE_HZ * 2 ** (np.median(heard) / 12) if len(heard) else LOWEST_HZ * 2
+    semitones = track_f0(audio.astype(np.float32))
+    middle_hz = REFERENCE_HZ * 2 ** (np.median(semitones) / 12) if len(semitones) else LOWEST_HZ * 2
     limits_hz = max(middle_hz * 0.6, LOWEST_HZ), middle_hz * 2.5
     # At 10 ms steps DIO loses lively pitch, and such speech would come out whispered.
     track = pyworld.dio(audio, RATE_HZ, *limits_hz, frame_period=FRAME_S * 500, speed=4)

@@ -143,7 +143,7 @@ def test_the_network_learns_a_planted_pattern(patterns, tmp_path, normalizes):
     pieces, labels, speakers = patterns
     groups = speakers[:72] if normalizes else None
     network = wang_network.trained(pieces[:72], labels[:72], groups, 12, [0], tmp_path / "run")
-    (verdicts,) = wang_network.judge(network, pieces[72:], [speakers[72:]])
+    (verdicts,) = wang_network.classify(network, pieces[72:], [speakers[72:]])
     assert np.mean(verdicts == labels[72:]) > 0.9
 
 
