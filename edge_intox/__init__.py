@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from edge_intox.audio.convert import Converter as Converter
+    from edge_intox.audio.recording import read_channels as read_channels
     from edge_intox.audio.recording import read_recording as read_recording
     from edge_intox.config import Config as Config
     from edge_intox.detector import Detector as Detector
@@ -22,6 +23,7 @@ _HOMES = {
     "Enrollment": "profile.enrollment",
     "Model": "model.folder",
     "ProfileStore": "profile.store",
+    "read_channels": "audio.recording",
     "read_recording": "audio.recording",
 }
 __all__ = list(_HOMES)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from edge_intox import reasons
-from edge_intox.audio import Gap, Samples
+from edge_intox.audio import Block
 from edge_intox.detector import Detector
 from edge_intox.events import Event, Progress, Scored, Skipped, State, Summary, TooLittleSpeech
 from edge_intox.frontend.segmenter import WINDOW_S
@@ -28,10 +28,10 @@ class Check:
     def speech_s(self) -> float:
         return max(self._windows.values(), default=0) * WINDOW_S
 
-    def listen(self, source: Iterable[Samples | Gap]) -> Iterator[Progress]:
+    def listen(self, source: Iterable[Block]) -> Iterator[Progress]:
         monitor = InputMonitor()
         for block in source:
-            self.note(events := self._detector.hear(block))
+            self.note(events := self._detector.feed(block))
             for event in events:
                 if isinstance(event, Scored):
                     monitor.used(event.snr_db)

@@ -24,6 +24,7 @@ class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class AudioConfig(_Section, frozen=True):
     device: Text | None = None
+    channel: Annotated[int, Meta(ge=1)] | None = None
 
 
 class AlarmConfig(_Section, frozen=True):

@@ -5,16 +5,27 @@ It joins four parts. The `FeatureExtractor` cuts speech into windows and measure
 `Trip` turns the scores into a state.
 """
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
 from edge_intox import reasons
-from edge_intox.audio import Gap, Samples
+from edge_intox.audio import Block, Gap
 from edge_intox.config import Config
 from edge_intox.errors import ProfileError
-from edge_intox.events import Event, Health, Outage, Skip, Skipped, State, StateChanged, Summary
+from edge_intox.events import (
+    Event,
+    Health,
+    Outage,
+    Scored,
+    Skip,
+    Skipped,
+    State,
+    StateChanged,
+    Summary,
+)
 from edge_intox.features.cues import CUES
 from edge_intox.frontend.segmenter import Tick
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures
@@ -22,6 +33,7 @@ from edge_intox.model.folder import Model
 from edge_intox.profile.profile import Profile
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.scoring.llr import CueChange
+from edge_intox.speaker.channel import SpeakerChannels
 from edge_intox.speaker.verification import SpeakerVerifier
 from edge_intox.trip.health import InputHealth
 from edge_intox.trip.life import Trip
@@ -32,7 +44,8 @@ class Detector:
     """Follows one stream of audio. Its events are the same however that is cut into blocks.
 
     It scores the voices of the given profiles, and skips all others. `driver` names the one who
-    drives; without it, that is whichever of them talks, as long as only one does.
+    drives; give their colleagues' profiles too, or one of those may pass for them. Without it, the
+    driver is whichever of them talks, as long as only one does.
     """
 
     def __init__(
@@ -46,15 +59,19 @@ class Detector:
         self._driver = None if driver is None else self._enrolled(driver)
         self._extractor = FeatureExtractor(model)
         self._health = InputHealth()
-        self._alarms = self._scored = 0
+        self._scored = 0
+        self._alarmed: list[str] = []  # the driver of each alarm
         self._skipped: Counter[Skip] = Counter()
         # The latest second: where it held speech, and how full the next window is.
         self.last_tick = Tick(0.0, 0.0, dead=False)
-        self._opening: list[Event] = [self._begin_trip(0.0, number=0, previous=None)]
+        self._opening: list[Event] = [self._begin_trip(0.0, previous=None)]
 
-    def feed(self, samples: Samples) -> list[Event]:
-        """Consume 16 kHz mono audio of any length; return what it caused."""
-        return self.process(self._extractor.feed(samples))
+    def feed(self, samples: Block) -> list[Event]:
+        """Consume 16 kHz audio of any length; return what it caused."""
+        events = self.process(self._extractor.feed(samples))
+        return (
+            [*events, Health.lost(self.t, samples.seconds)] if isinstance(samples, Gap) else events
+        )
 
     def process(self, extracted: Iterable[Extracted]) -> list[Event]:
         """All of `feed` after feature extraction, so that stored features can be scored again."""
@@ -71,11 +88,7 @@ class Detector:
 
     def gap(self, seconds: float) -> list[Event]:
         """Say that audio was lost here, so that it becomes neither a pause nor a splice."""
-        events = self.process(self._extractor.gap(Gap(seconds)))
-        return [*events, Health.lost(self.t, seconds)]
-
-    def hear(self, block: Samples | Gap) -> list[Event]:
-        return self.gap(block.seconds) if isinstance(block, Gap) else self.feed(block)
+        return self.feed(Gap(seconds))
 
     def wait(self, seconds: float, status: Outage | None = None, detail: str = "") -> list[Event]:
         """Let time pass unheard. With a `status`, the state is `unknown` until sound arrives."""
@@ -89,10 +102,10 @@ class Detector:
         """Process the last second of audio, which `feed` holds back."""
         return self.process(self._extractor.finish())
 
-    def run(self, source: Iterable[Samples | Gap]) -> Iterator[Event]:
+    def run(self, source: Iterable[Block]) -> Iterator[Event]:
         """Feed a whole recording or capture, and finish."""
         for block in source:
-            yield from self.hear(block)
+            yield from self.feed(block)
         yield from self.finish()
 
     def reset(self) -> list[Event]:
@@ -110,18 +123,25 @@ class Detector:
         if model is not self.model:
             self._extractor = FeatureExtractor(model, start_s=self.t)
         self.model, self._profiles, self._config = model, profiles, config
-        self._verifier = SpeakerVerifier(profiles, model.calibration.verification)
+        self._begin_verifying()
         return [*self.process([]), *changes]
+
+    def forget(self, name: str) -> list[Event]:
+        """Erase a driver and their profile. If the state is about them, the trip ends."""
+        events, was_about = self.process([]), self._trip.now.driver
+        others = [profile for profile in self._profiles if profile.name != name]
+        self._driver = None if self._driver == name else self._driver
+        self._alarmed = [each for each in self._alarmed if each != name]
+        changes = self.use(self.model, *others, config=self._config)
+        if was_about == name:
+            self._extractor.skip(0)
+            return [*events, self._next_trip(self.t)]
+        return [*events, *changes, *self._trip.forget(self.t, name)]
 
     @property
     def t(self) -> float:
         """Seconds into the stream."""
         return self._extractor.t
-
-    @property
-    def trips(self) -> int:
-        """How many have ended."""
-        return self._trip.now.number
 
     def cues(self, driver: str) -> dict[str, CueChange]:
         """What that driver's evidence now rests on. Empty until they have been scored."""
@@ -134,7 +154,7 @@ class Detector:
             file,
             now.driver,
             now.state,
-            self._alarms,
+            len(self._alarmed),
             evidence.llr(now.driver) if now.driver and now.driver in evidence else None,
             self._scored,
             self.t,
@@ -142,32 +162,53 @@ class Detector:
             reasons.phrases(now.reasons),
             dict(self._skipped.most_common()),
             now.reasons,
+            tuple(dict.fromkeys(self._alarmed)),
         )
 
     def save(self) -> bytes:
         """Return the trip's state, for `restore`. It holds no audio and no voiceprint."""
         return msgspec.json.encode(self._trip.save(self.t))
 
-    def restore(self, saved: bytes) -> None:
-        """Go on with a saved trip, from the time at which it was saved."""
+    def restore(self, saved: bytes, *, enrolled: Container[str] | None = None) -> None:
+        """Go on with a saved trip, from the time at which it was saved.
+
+        If its driver is not among the `enrolled`, nothing is said of them until their profile is
+        given to `use`.
+        """
         trip = read_saved(saved)
         self._extractor = FeatureExtractor(self.model, start_s=trip.t)
-        self._begin_trip(trip.t, number=0, previous=None)
+        self._begin_trip(trip.t, previous=None)
         self._trip.restore(trip)
+        if enrolled is not None and (driver := self._trip.now.driver) and driver not in enrolled:
+            self._trip.withhold(trip.t)
         self._opening = [self._trip.event(trip.t, previous=None)]
 
     def _on_speech(self, window: WindowFeatures) -> list[Event]:
-        trip = self._trip
-        speaker = self._verifier.identify(window, expected=trip.now.driver)
+        trip, now = self._trip, self._trip.now
+        # Only the driver may clear an alarm, so then they are verified as strictly as if named.
+        is_claimed = now.named is not None or now.state is State.ALARM
+        speaker = self._verifier.identify(window, now.driver, is_claimed=is_claimed)
         if isinstance(speaker, Skip):
             return self._on_skipped(Skipped(window.t, speaker))
-        if trip.now.named not in (None, speaker.name):
+        if now.named not in (None, speaker.name):
             return self._on_skipped(Skipped(window.t, Skip.ANOTHER_SPEAKER))
+        if self._channels.is_duplicate(window, speaker):
+            return []
         scored = trip.evidence.add(speaker.name, window)
         changes = trip.on_scored(scored)
         self._scored += 1
-        self._alarms += sum(change.state is State.ALARM for change in changes)
+        self._alarmed += [speaker.name for change in changes if change.state is State.ALARM]
+        if trip.is_taken_over(scored):
+            changes += self._hand_over(scored)
         return [scored, *changes]
+
+    def _hand_over(self, scored: Scored) -> list[StateChanged]:
+        """End the trip, and begin this speaker's with the evidence that there is on them."""
+        old = self._trip
+        ending = old.hand_over(scored.t)
+        opening = self._begin_trip(scored.t, State.UNKNOWN)
+        self._trip.evidence.restore(old.evidence.save(), [scored.driver])
+        return [*ending, opening, *self._trip.on_scored(scored)]
 
     def _on_skipped(self, skipped: Skipped) -> list[Event]:
         self._skipped[skipped.reason] += 1
@@ -184,18 +225,22 @@ class Detector:
         return [health, *self._trip.on_health(health.t)] if health else []
 
     def _next_trip(self, t: float) -> StateChanged:
-        return self._begin_trip(t, self.trips + 1, previous=self._trip.now.state)
+        return self._begin_trip(t, previous=self._trip.now.state)
 
-    def _begin_trip(self, t: float, number: int, previous: State | None) -> StateChanged:
+    def _begin_trip(self, t: float, previous: State | None) -> StateChanged:
+        self._begin_verifying()
         evidence = Evidence(self.model, self._profiles)
-        self._verifier = SpeakerVerifier(self._profiles, self.model.calibration.verification)
-        self._trip: Trip = Trip(
-            TripState(number, self._driver), evidence, self._health, self._config
-        )
+        self._trip: Trip = Trip(TripState(self._driver), evidence, self._health, self._config)
         self._trip.start_over(t)
-        return self._trip.event(t, previous)
+        return self._trip.event(t, previous, begins_trip=True)
+
+    def _begin_verifying(self) -> None:
+        thresholds = self.model.calibration.verification
+        self._verifier = SpeakerVerifier(self._profiles, thresholds)
+        self._channels = SpeakerChannels(lead=thresholds.score_std)
 
     def _enrolled(self, name: str) -> str:
+        name = unicodedata.normalize("NFC", name)
         if name not in (names := sorted(profile.name for profile in self._profiles)):
             enrolled = ", ".join(names) or "nobody"
             raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')

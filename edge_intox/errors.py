@@ -32,6 +32,10 @@ class EnrollmentError(EdgeIntoxError):
     """The speech given is not enough for a profile."""
 
 
+class SavedTripError(EdgeIntoxError):
+    """What was given to `Detector.restore` is no saved trip."""
+
+
 class ManifestError(EdgeIntoxError):
     """A CSV file of recordings cannot be read, or holds a bad value."""
 

@@ -58,7 +58,7 @@ class LikeBaseline(_Reason, frozen=True, tag="like_baseline"):
 
 
 class CueMoved(_Reason, frozen=True, tag="cue_moved"):
-    """A cue differs from the baseline. `size` is null unless the reason's phrase gives it too."""
+    """A cue has moved as alcohol moves it. `size` is null unless the phrase gives it too."""
 
     cue: str
     direction: Literal["up", "down"]
@@ -67,7 +67,17 @@ class CueMoved(_Reason, frozen=True, tag="cue_moved"):
 
 
 class NoProfile(_Reason, frozen=True, tag="no_profile"):
-    """Nobody is enrolled."""
+    """Nobody is enrolled; or with a `driver`, their profile has gone or cannot be read."""
+
+    driver: str | None = None
+
+
+class DriverChanged(_Reason, frozen=True, tag="driver_changed"):
+    """The trip has ended, since somebody else has taken over."""
+
+
+class CuesTogether(_Reason, frozen=True, tag="cues_together"):
+    """No single cue has moved as alcohol moves it, but their pattern is like alcohol's."""
 
 
 class TooLittleSpeech(_Reason, frozen=True, tag="too_little_speech"):
@@ -105,6 +115,8 @@ class Phrase(_Reason, frozen=True, tag="phrase"):
 Reason = (
     LikeBaseline
     | CueMoved
+    | CuesTogether
+    | DriverChanged
     | NoProfile
     | TooLittleSpeech
     | NoRecentSpeech
@@ -157,6 +169,7 @@ class StateChanged(_Stampable, frozen=True, tag="state"):
     reasons: tuple[str, ...]
     basis: Basis
     reason_codes: tuple[Reason, ...] = ()
+    begins_trip: bool = False
 
 
 class Health(_Stampable, frozen=True, tag="health"):
@@ -186,6 +199,7 @@ class Summary(_Message, frozen=True, tag="summary"):
     reasons: tuple[str, ...]
     skipped: dict[Skip, int]
     reason_codes: tuple[Reason, ...] = ()
+    alarmed_drivers: tuple[str, ...] = ()  # whose the `alarms` were
 
 
 class Heartbeat(_Stampable, frozen=True, tag="heartbeat"):

@@ -17,7 +17,7 @@ SKIPS = {
     Skip.CLIPPED: "the audio is clipped",
     Skip.TOO_NOISY: "it is too noisy",
     Skip.NO_PITCH: "the speech has no clear pitch",
-    Skip.ANOTHER_SPEAKER: "another voice talks",
+    Skip.ANOTHER_SPEAKER: "the voice does not match the driver's (another person, or microphone)",
     Skip.ANOTHER_BANDWIDTH: "either the audio or the enrollment is narrowband (8 kHz)",
 }
 
@@ -34,8 +34,12 @@ def phrase(reason: Reason) -> str:
             cue = CUES[name]
             rise, fall = cue.words or (f"{cue.label} is higher", f"{cue.label} is lower")
             return (rise if direction == "up" else fall).format(size=cue.unit.text(size or 0))
-        case events.NoProfile():
-            return "no driver is enrolled"
+        case events.CuesTogether():
+            return "the cues together are more like intoxicated speech"
+        case events.DriverChanged():
+            return "another enrolled driver has taken over"
+        case events.NoProfile(driver):
+            return f"the profile of {driver} is missing" if driver else "no driver is enrolled"
         case events.TooLittleSpeech():
             return "too little of the driver's speech"
         case events.NoRecentSpeech():

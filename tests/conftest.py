@@ -89,6 +89,14 @@ def speech(model, parked):
 
 
 @pytest.fixture(scope="session")
+def later_speech(model, sober):
+    """Another session of the same voice."""
+    enrollment = Enrollment(model)
+    enrollment.hear([sober])
+    return enrollment.finish()
+
+
+@pytest.fixture(scope="session")
 def profile(model, speech, tmp_path_factory):
     return ProfileStore(tmp_path_factory.mktemp("profiles")).save("ana", speech, model)
 

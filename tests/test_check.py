@@ -41,7 +41,7 @@ def test_a_microphone_that_falls_silent_after_the_reading_changes_nothing(check,
 
 def test_somebody_else_cannot_read_for_the_driver(check, other_sober):
     answer = check(other_sober)
-    assert (answer.state, answer.reasons[-1]) == (State.UNKNOWN, "another voice talks")
+    assert (answer.state, answer.reason_codes[-1].cause) == (State.UNKNOWN, "another speaker")
 
 
 def test_a_trickle_of_speech_cannot_keep_it_going(check, sober):

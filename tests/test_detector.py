@@ -95,7 +95,7 @@ def test_without_a_profile_it_is_unknown_and_says_why(model, sober):
 
 
 def test_unknown_names_what_keeps_the_speech_from_being_scored(model, profile, sober, other_sober):
-    for audio, cause in [((sober * 30).clip(-1, 1), "clipped"), (other_sober, "another voice")]:
+    for audio, cause in [((sober * 30).clip(-1, 1), "clipped"), (other_sober, "does not match")]:
         events, summary = trip(model, [profile], audio)
         assert (states(events), cause in summary.reasons[-1]) == ([UNKNOWN, UNKNOWN], True)
 

@@ -31,6 +31,8 @@ NOISES = "highway", "road", "engine-inside"
 ALARMS, SUSPECTS = 0.01, 0.10
 # 5% of all strangers are assessed, and they are nearly all in the half that has the driver's sex.
 SAME_SEX_STRANGERS = 0.10
+# Likewise, 2% of other people's sessions can be added to a profile.
+SAME_SEX_SESSIONS = 0.04
 
 
 def at_most(rate, trips):
@@ -146,11 +148,6 @@ def test_an_impaired_passenger_of_the_same_sex_leaves_a_sober_trip_as_it_is(pair
     assert at_baseline >= len(pairs) - at_most(SUSPECTS, len(pairs))
 
 
-@pytest.mark.xfail(
-    raises=AssertionError,
-    strict=True,
-    reason="the cosine of two sessions' means is held to the lower threshold of single windows",
-)
 def test_a_stranger_of_the_same_sex_can_seldom_be_added_to_a_profile(pairs, model):
     def is_added(driver, other):
         try:
@@ -159,4 +156,4 @@ def test_a_stranger_of_the_same_sex_can_seldom_be_added_to_a_profile(pairs, mode
             return False
         return True
 
-    assert sum(itertools.starmap(is_added, pairs)) <= at_most(SAME_SEX_STRANGERS, len(pairs))
+    assert sum(itertools.starmap(is_added, pairs)) <= at_most(SAME_SEX_SESSIONS, len(pairs))

@@ -1,9 +1,9 @@
-"""Samples in: microphones and recordings, brought to 16 kHz mono."""
+"""Samples in: microphones and recordings, brought to 16 kHz."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edge_intox import kernels
 from edge_intox.errors import AudioError
@@ -20,17 +20,58 @@ class Gap:
     seconds: float
 
 
-def duration_s(block: Samples | Gap) -> float:
-    return block.seconds if isinstance(block, Gap) else len(block) / RATE_HZ
+@dataclass(frozen=True)
+class Channels:
+    """A block in which other channels than the main one hold a sound of their own.
+
+    All end at the same moment. A channel's first block is longer: it begins earlier.
+    """
+
+    main: Samples
+    others: dict[int, Samples]
 
 
-def as_samples(samples: Samples) -> Samples:
-    """Validate a block that a caller gave."""
-    samples = np.asarray(samples, np.float32)
-    if samples.ndim != 1:
+# What a source yields, and `Detector.feed` takes.
+Block = Samples | Channels | Gap
+
+
+def main_samples(block: Block) -> Samples:
+    if isinstance(block, Gap):
+        return np.empty(0, np.float32)
+    return block.main if isinstance(block, Channels) else block
+
+
+def duration_s(block: Block) -> float:
+    return block.seconds if isinstance(block, Gap) else len(main_samples(block)) / RATE_HZ
+
+
+def as_floats(block: ArrayLike) -> Samples:
+    """Validate what a caller gave, and bring integers to the range from -1 to 1."""
+    try:
+        array = np.asarray(block)
+    except ValueError as error:
+        raise AudioError(f"expected an array of samples: {error}") from error
+    if array.dtype != np.float32:
+        if array.dtype.kind not in "iuf" or isinstance(block, bytearray | memoryview):
+            raise AudioError(
+                f"expected an array of samples, got {type(block).__name__} of {array.dtype}. "
+                'For raw PCM, pass numpy.frombuffer(data, "int16").'
+            )
+        # Wider integers are seldom full scale, and are more often Python's own.
+        is_pcm = array.dtype.kind != "f" and array.itemsize <= 2
+        scale = 2.0 ** (1 - 8 * array.itemsize) if is_pcm else 1.0
+        with np.errstate(over="ignore"):
+            array = np.multiply(array, scale, dtype=np.float32)
+    if not kernels.all_finite(array.ravel()):
+        raise AudioError(
+            "some samples are NaN or infinite. Export the audio again, or report a gap() for them."
+        )
+    return array
+
+
+def as_samples(block: ArrayLike) -> Samples:
+    if (samples := as_floats(block)).ndim != 1:
         raise AudioError(
             f"expected mono samples, got the shape {samples.shape}. Pass them through a Converter."
         )
-    if not kernels.all_finite(samples):
-        raise AudioError("some samples are NaN or infinite. Report lost audio with gap().")
     return samples

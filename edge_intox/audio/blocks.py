@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.audio import RATE_HZ, Block, Samples, duration_s
 
 PACED_BLOCK = RATE_HZ // 4
 
@@ -21,10 +21,12 @@ def in_blocks(source: Iterable[Samples], size: int) -> Iterator[Samples]:
         yield rest
 
 
-def paced(source: Iterable[Samples], speed: float = 1.0) -> Iterator[Samples]:
+def paced(source: Iterable[Block], speed: float = 1.0) -> Iterator[Block]:
     """Yield each block when a microphone would have delivered it."""
     due = time.monotonic()
-    for block in in_blocks(source, PACED_BLOCK):
-        due += len(block) / RATE_HZ / speed
-        time.sleep(max(due - time.monotonic(), 0))
-        yield block
+    for whole in source:
+        # Blocks of several channels are already short.
+        for block in in_blocks([whole], PACED_BLOCK) if isinstance(whole, np.ndarray) else [whole]:
+            due += duration_s(block) / speed
+            time.sleep(max(due - time.monotonic(), 0))
+            yield block

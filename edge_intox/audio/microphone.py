@@ -1,14 +1,15 @@
-"""A microphone, through PortAudio, as blocks of 16 kHz mono."""
+"""A microphone, through PortAudio, as blocks of 16 kHz audio."""
 
 import threading
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from edge_intox.audio import RATE_HZ, Gap, Samples
+from edge_intox.audio import RATE_HZ, Block, Gap, Samples, duration_s, main_samples
 from edge_intox.audio.convert import Converter
 from edge_intox.audio.portaudio import portaudio
 from edge_intox.audio.ring import RingBuffer
+from edge_intox.config import AudioConfig
 from edge_intox.errors import MicrophoneError
 
 # Waking for each block is most of what capture costs, so blocks are long.
@@ -31,6 +32,7 @@ class Device:
     rate_hz: int
     channels: int
     default: bool
+    channel: int | None = None  # the only one to hear, counted from 1
 
 
 def list_microphones() -> list[Device]:
@@ -46,6 +48,10 @@ def list_microphones() -> list[Device]:
         for found in sounddevice.query_devices()
         if found["max_input_channels"]
     ]
+
+
+def configured_microphone(audio: AudioConfig) -> Device:
+    return replace(find_microphone(audio.device), channel=audio.channel)
 
 
 def find_microphone(name: str | None = None) -> Device:
@@ -67,11 +73,11 @@ def find_microphone(name: str | None = None) -> Device:
 
 
 def capture(
-    device: Device, duration_s: float | None = None, block_s: float = BLOCK_S
-) -> Generator[Samples | Gap]:
+    device: Device, limit_s: float | None = None, block_s: float = BLOCK_S
+) -> Generator[Block]:
     """Yield what the device hears, and a `Gap` wherever some of it was lost."""
     sounddevice = portaudio()
-    converter = Converter(device.rate_hz, device.channels)
+    converter = Converter(device.rate_hz, device.channels, device.channel)
     ring = RingBuffer(RING_S * device.rate_hz, device.channels)
     overflowed = threading.Event()
 
@@ -97,7 +103,7 @@ def capture(
             "Close any other program that holds it."
         ) from error
 
-    left_s = float("inf") if duration_s is None else duration_s
+    left_s = float("inf") if limit_s is None else limit_s
     try:
         while left_s >= 1 / RATE_HZ:
             lost, block = ring.read(TIMEOUT_S)
@@ -110,15 +116,16 @@ def capture(
                 overflowed.clear()
                 lost, block = lost + len(block), block[:0]
             if lost:
-                converter = Converter(device.rate_hz, device.channels)
+                converter = Converter(device.rate_hz, device.channels, device.channel)
                 gap = Gap(min(lost / device.rate_hz, left_s))
                 left_s -= gap.seconds
                 yield gap
-            samples = converter.convert(block)
-            samples = samples[: round(min(len(samples), left_s * RATE_HZ))]
-            left_s -= len(samples) / RATE_HZ
-            if len(samples):
-                yield samples
+            for ready in converter.split(block):
+                if duration_s(ready) > left_s:
+                    ready = main_samples(ready)[: round(left_s * RATE_HZ)]
+                if seconds := duration_s(ready):
+                    left_s -= seconds
+                    yield ready
     finally:
         # Closing the stream of an unplugged device can hang.
         closing = threading.Thread(target=stream.close, daemon=True)

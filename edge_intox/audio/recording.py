@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 import soundfile
 
-from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.audio import RATE_HZ, Block, Samples
 from edge_intox.audio.convert import Converter
 from edge_intox.errors import AudioError
 
@@ -35,6 +35,15 @@ def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
     """Yield a recording in blocks, in constant memory. A path of "-" is a WAV on stdin."""
     with _opened(path) as (sound, file):
         yield from _decode(sound, file)
+
+
+def read_channels(path: str | os.PathLike[str], channel: int | None = None) -> Iterator[Block]:
+    """The same, with every channel that holds a sound of its own, or only `channel`, from 1."""
+    with _opened(path) as (sound, file):
+        converter = Converter(sound.samplerate, sound.channels, channel)
+        for block in _blocks(sound, file):
+            yield from converter.split(block)
+        yield from converter.split(np.empty((0, sound.channels), np.float32), last=True)
 
 
 def load_recording(path: str | os.PathLike[str]) -> Samples:

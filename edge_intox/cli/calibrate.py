@@ -12,7 +12,7 @@ from edge_intox.views.text import note, printable
 @click.argument("corpus", type=options.PATH)
 @click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
 @options.noise
-@options.channel
+@options.alc_channel
 @options.model
 @options.config
 @options.false_alarms

@@ -21,6 +21,7 @@ EXIT_STATUS = {"baseline": 0, "suspect": 1, "alarm": 1, "unknown": 3}
 @options.language
 @options.as_json
 @options.device
+@options.channel
 @options.profiles
 @options.model
 @options.config
@@ -37,7 +38,7 @@ def command(driver: str | None, language: str, as_json: bool, **places: Any) -> 
     setup, script = Setup(**places), SCRIPTS[language]
     if not setup.store.names() and driver is None:
         answer = setup.new_detector(None)().summary()
-    elif setup.daemon and not (places["device"] or places["model"]):
+    elif setup.daemon and not (places["device"] or places["channel"] or places["model"]):
         answer = _through_the_daemon(setup.daemon, driver, script)
     else:
         answer = _at_the_microphone(setup, driver, script)
@@ -48,12 +49,12 @@ def command(driver: str | None, language: str, as_json: bool, **places: Any) -> 
 
 
 def _at_the_microphone(setup: "Setup", driver: str | None, script: "Script") -> "Summary":
-    from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, find_microphone
+    from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
     from edge_intox.check import Check
     from edge_intox.views.guide import guide_check
 
     check = Check(setup.new_detector(driver)())
-    device = find_microphone(setup.config.audio.device)
+    device = configured_microphone(setup.config.audio)
     with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
         guide_check(f'"{device.name}"', check.listen(source), script)
     return check.answer()

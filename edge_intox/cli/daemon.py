@@ -10,6 +10,7 @@ from edge_intox.cli import options
 @click.command("daemon")
 @click.option("--json", "as_json", is_flag=True, help="Print every event, one JSON object a line.")
 @options.device
+@options.channel
 @options.profiles
 @options.model
 @options.config

@@ -10,11 +10,12 @@ from edge_intox.cli import options
 @click.option("--mic", is_flag=True, help="Try it with your own voice, in under five minutes.")
 @options.language
 @options.device
+@options.channel
 @options.model
 @options.config
 def command(mic: bool, language: str, **places: Any) -> None:
     """Watch the detector at work. It stores nothing."""
-    from edge_intox.audio.microphone import find_microphone
+    from edge_intox.audio.microphone import configured_microphone
     from edge_intox.cli.setup import Setup
     from edge_intox.demo import tour
     from edge_intox.views.scripts import SCRIPTS
@@ -22,7 +23,7 @@ def command(mic: bool, language: str, **places: Any) -> None:
     setup = Setup(**places)
     with suppress(KeyboardInterrupt):
         if mic:
-            device = find_microphone(setup.config.audio.device)
+            device = configured_microphone(setup.config.audio)
             tour.with_microphone(setup.model, device, setup.config, SCRIPTS[language])
         else:
             tour.with_bundled_voice(setup.model, setup.config)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 @click.command("doctor")
 @options.as_json
 @options.device
+@options.channel
 @options.profiles
 @options.model
 @options.config
@@ -43,7 +44,7 @@ def _findings(places: dict[str, Any]) -> Iterator["Finding"]:
         yield Finding("configuration", False, str(error))
         return
     try:
-        if not (places["device"] or places["profiles"] or places["model"]):
+        if not (any(places[name] for name in ("device", "channel", "profiles", "model"))):
             for reply in Client(config).replies(Diagnose()):
                 if isinstance(reply, Finding):
                     yield reply

@@ -50,22 +50,31 @@ def show(name: str, as_json: bool, **places: Any) -> None:
         click.echo(json.dumps(facts))
         return
     click.echo(_headline(facts))
+    line = "  {number}. {enrolled_at}  {speech_s:.0f} s of speech, {snr_db:.0f} dB above the noise"
     for session in facts["sessions"]:
-        click.echo(
-            "  {enrolled_at}  {speech_s:.0f} s of speech, {snr_db:.0f} dB above the noise".format(
-                **session
-            )
-        )
+        click.echo(line.format(**session))
     click.echo(f"That speech and its statistics are kept in {printable(facts['file'])}.")
 
 
 @command.command()
 @click.argument("name")
+@click.option("--session", type=click.IntRange(1), metavar="N", help="Only this one; see show.")
 @options.profiles
+@options.model
 @options.config
-def delete(name: str, **places: Any) -> None:
-    """Remove all that is kept of a driver."""
-    _store(places).delete(name)
+def delete(name: str, session: int | None, **places: Any) -> None:
+    """Remove all that is kept of a driver, or one of their sessions."""
+    from edge_intox.cli.setup import Setup
+    from edge_intox.daemon.erasure import erase_while_stopped
+
+    setup = Setup(**places)
+    if session:
+        setup.store.delete_session(name, session, setup.model)
+        click.echo(f"Deleted session {session} of {name}.")
+        return
+    setup.store.delete(name)
+    if not setup.daemon:
+        erase_while_stopped(setup.config, setup.store.name(name))
     click.echo(f"Deleted {name}.")
 
 
@@ -79,12 +88,13 @@ def export(name: str, file: Path | None, **places: Any) -> None:
 
     The file holds the person's voice.
     """
-    from edge_intox.files.private import create_private
+    from edge_intox.files.private import creating
+    from edge_intox.profile.store import SUFFIX
 
     store, content = _store(places), io.BytesIO()
     store.export(name, content)
-    file = file or Path(store.path(name).name)
-    with create_private(file) as output:
+    file = file or Path(store.name(name) + SUFFIX)
+    with creating(file) as output:
         output.write(content.getbuffer())
     click.echo(f"Wrote {printable(str(file))}. It holds recordings of {name}'s voice.")
     click.echo("That is biometric data: move it with their consent, and delete it once imported.")
@@ -101,10 +111,10 @@ def export(name: str, file: Path | None, **places: Any) -> None:
 def import_driver(file: Path, name: str | None, add: bool, replace: bool, **places: Any) -> None:
     """Take in a profile that `drivers export` wrote."""
     from edge_intox.cli.setup import Setup
-    from edge_intox.profile.archive import Archive
+    from edge_intox.profile.archive import Archive, open_archive_file
 
     mode, setup = options.mode(add, replace), Setup(**places)
-    with file.open("rb") as content:
+    with open_archive_file(file) as content:
         archive = Archive(content, str(file))
         name = name or archive.name or file.stem
         setup.store.save_all(name, archive.speech(), setup.model, mode)
@@ -126,11 +136,12 @@ def _facts(store: "ProfileStore", name: str) -> dict[str, Any]:
         "speech_s": sum(session.speech_s for session in sessions),
         "sessions": [
             {
+                "number": number,
                 "enrolled_at": session.enrolled_at.isoformat(),
                 "speech_s": session.speech_s,
                 "snr_db": round(sum(session.snr_db) / len(session.snr_db), 1),
             }
-            for session in sessions
+            for number, session in enumerate(sessions, start=1)
         ],
     }
 

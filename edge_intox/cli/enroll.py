@@ -1,11 +1,10 @@
-import itertools
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge_intox.cli import options
 from edge_intox.profile import Mode
-from edge_intox.views.text import printable
+from edge_intox.views.text import note, printable
 
 if TYPE_CHECKING:
     from edge_intox.cli.setup import Setup
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 @click.option("--yes", is_flag=True, help="The driver has agreed: do not ask again.")
 @options.language
 @options.device
+@options.channel
 @options.profiles
 @options.model
 @options.config
@@ -42,7 +42,9 @@ def command(
     store.require_savable(name, mode)
     if files:
         _from_recordings(setup, name, mode, files)
-    elif not _at_the_microphone(setup, name, mode, language, places["device"], agreed=yes):
+    elif not _at_the_microphone(
+        setup, name, mode, language, places["device"] or places["channel"], agreed=yes
+    ):
         return 1
 
     click.echo(f"Enrolled {name} with {store.sessions(name)[-1].speech_s:.0f} s of speech.")
@@ -54,23 +56,27 @@ def command(
 
 
 def _from_recordings(setup: "Setup", name: str, mode: Mode, files: tuple[str, ...]) -> None:
-    from edge_intox.audio.recording import read_recording
+    from edge_intox.audio.recording import read_channels
     from edge_intox.profile.enrollment import Enrollment
     from edge_intox.profile.selection import MAX_SPEECH_S
 
     enrollment = Enrollment(setup.model)
-    enrollment.hear(itertools.chain.from_iterable(map(read_recording, files)))
+    enrollment.hear(
+        block for file in files for block in read_channels(file, setup.config.audio.channel)
+    )
     speech = enrollment.finish(f'"{files[0]}"' + " with the others" * (len(files) > 1))
     setup.store.save(name, speech, setup.model, mode)
+    if other_s := enrollment.other_voice_s:
+        note(f"note: {other_s:.0f} s did not match the main voice, and was left out.")
     if enrollment.is_full:
         click.echo(f"Only the first {MAX_SPEECH_S} s of speech in a session are used.")
 
 
 def _at_the_microphone(
-    setup: "Setup", name: str, mode: Mode, language: str, named: str | None, *, agreed: bool
+    setup: "Setup", name: str, mode: Mode, language: str, named: object, *, agreed: bool
 ) -> bool:
     """The daemon's, unless another is `named`. Return False if the driver declines."""
-    from edge_intox.audio.microphone import find_microphone
+    from edge_intox.audio.microphone import configured_microphone
     from edge_intox.daemon.remote_store import RemoteStore
     from edge_intox.profile.selection import AIM_SPEECH_S
     from edge_intox.views.guide import enroll_by_microphone, guide_enrollment, has_consent
@@ -83,7 +89,7 @@ def _at_the_microphone(
                 "the daemon's microphone", store.enroll(name, mode), script, AIM_SPEECH_S
             )
         return agreed
-    model, device = setup.model, find_microphone(setup.config.audio.device)
+    model, device = setup.model, configured_microphone(setup.config.audio)
     if agreed := has_consent(script, given=agreed):
         store.save(name, enroll_by_microphone(model, device, script, AIM_SPEECH_S), model, mode)
     return agreed

@@ -20,7 +20,7 @@ from edge_intox.errors import extra
     show_default=True,
     help="Use dev for anything that will lead to a choice.",
 )
-@options.channel
+@options.alc_channel
 @options.as_json
 @click.option(
     "--out", type=options.FOLDER, metavar="DIR", help="Write tables, JSON and plots here."

@@ -11,6 +11,7 @@ from edge_intox.views.text import note, printable
 @click.command("listen")
 @options.driver
 @options.device
+@options.channel
 @options.as_json
 @click.option(
     "--duration",
@@ -23,17 +24,17 @@ from edge_intox.views.text import note, printable
 @options.config
 def command(driver: str | None, as_json: bool, duration: float | None, **places: Any) -> None:
     """Run the detector on a microphone. No audio is stored."""
-    from edge_intox.audio import Gap, Samples
-    from edge_intox.audio.microphone import BLOCK_S, WATCHED_BLOCK_S, capture, find_microphone
+    from edge_intox.audio import Block
+    from edge_intox.audio.microphone import BLOCK_S, WATCHED_BLOCK_S, capture, configured_microphone
     from edge_intox.cli.setup import Setup
     from edge_intox.views.trip import is_live, show_trip
 
     setup = Setup(**places)
     detector = setup.new_detector(driver)()
-    device = find_microphone(setup.config.audio.device)
+    device = configured_microphone(setup.config.audio)
     block_s = WATCHED_BLOCK_S if is_live(as_json) else BLOCK_S
     with closing(capture(device, duration, block_s)) as source, suppress(KeyboardInterrupt):
-        first: list[Samples | Gap] = []
+        first: list[Block] = []
         with suppress(KeyboardInterrupt):  # which ends the source, and leaves just the summary
             first += itertools.islice(source, 1)  # one that cannot be opened gets only its error
         if not as_json:

@@ -15,6 +15,9 @@ config = click.option("--config", type=PATH, metavar="FILE", help="Settings, in 
 profiles = click.option("--profiles", type=PATH, metavar="DIR", help="Where profiles are kept.")
 model = click.option("--model", type=PATH, metavar="DIR", help="A model folder, not the bundled.")
 device = click.option("--device", metavar="NAME", help="Part of the microphone's name.")
+channel = click.option(
+    "--channel", type=click.IntRange(1), metavar="N", help="Hear only this one, counted from 1."
+)
 driver = click.option("--driver", metavar="NAME", help="Who drives; by default, go by the voice.")
 as_json = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds all that is random.")
@@ -36,7 +39,7 @@ language = click.option(
 noise = click.option(
     "--noise", type=EXISTING_FOLDER, metavar="DIR", help="Noise recordings; else it is synthesized."
 )
-channel = click.option(
+alc_channel = click.option(
     "--channel",
     type=click.Choice(["car", "headset"]),
     default="car",

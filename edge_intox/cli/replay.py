@@ -42,6 +42,7 @@ def _output(*suffixes: str) -> Callable[[str], Path]:
 @click.command("replay")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @options.driver
+@options.channel
 @options.as_json
 @click.option("--report", type=_output(".html", ".htm"), metavar="OUT.html", help="Write a page.")
 @click.option(
@@ -84,7 +85,9 @@ def command(
         raise click.UsageError("--realtime plays one recording at a time. Leave out --jobs.")
     setup, cases = Setup(**places), gather(files, driver, expect or ())
     detectors = {name: setup.new_detector(name) for name in dict.fromkeys(c.driver for c in cases)}
-    items = Replayer(detectors, traces=bool(report), realtime=realtime).run(cases, jobs)
+    items = Replayer(
+        detectors, setup.config.audio.channel, traces=bool(report), realtime=realtime
+    ).run(cases, jobs)
     with ExitStack() as stack:
         publish = _outputs(setup, stack) if realtime else None
         results = show_batch(items, cases, as_json, publish)

@@ -23,7 +23,7 @@ def _systems(text: str) -> list[str]:
 )
 @click.option("--epochs", type=click.IntRange(1), default=50, show_default=True, help="Of resnet.")
 @click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="Of resnet.")
-@options.channel
+@options.alc_channel
 @options.as_json
 @options.model
 @options.config

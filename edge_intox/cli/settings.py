@@ -12,7 +12,8 @@ def settings(
     profiles: Path | None = None,
     model: Path | None = None,
     device: str | None = None,
+    channel: int | None = None,
 ) -> Config:
     read = load_config(config)
-    audio = AudioConfig(device) if device else read.audio
+    audio = AudioConfig(device or read.audio.device, channel or read.audio.channel)
     return replace(read, profiles=profiles or read.profiles, model=model or read.model, audio=audio)

@@ -13,6 +13,7 @@ from edge_intox.errors import ProfileError
 from edge_intox.model.folder import BUNDLED, Model
 from edge_intox.profile.profile import Profile
 from edge_intox.profile.store import ProfileStore
+from edge_intox.views.text import note, printable
 
 
 class Setup:
@@ -44,9 +45,29 @@ class Setup:
         """The one that holds these profiles, and so the microphone."""
         return Client(self.config) if isinstance(self.store, RemoteStore) else None
 
-    def profiles(self, driver: str | None) -> list[Profile]:
-        model, names = self.model, self.store.names() if driver is None else [driver]
-        return [self.store.load(name, model) for name in names]
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        """All that can be read. One that cannot must not stop everybody else."""
+        profiles, faults = [], []
+        for name in self.store.names():
+            try:
+                profiles.append(self.store.load(name, self.model))
+            except ProfileError as error:
+                faults.append(error)
+        if faults and not profiles:
+            raise faults[0]
+        for fault in faults:
+            note(f"warning: {printable(str(fault))}")
+        return profiles
 
     def new_detector(self, driver: str | None) -> Callable[[], Detector]:
-        return partial(Detector, self.model, *self.profiles(driver), config=self.config)
+        """A named driver's colleagues are loaded too, or one of them could pass for the driver."""
+        model = self.model
+        if driver is not None:
+            self.store.sessions(driver)  # raises if their own profile is missing or damaged
+            # On a Mac, the file's name may be in another letter case than was typed.
+            names = [profile.name for profile in self.profiles]
+            driver = self.store.name(driver)
+            alike = (name for name in names if name.casefold() == driver.casefold())
+            driver = driver if driver in names else next(alike, driver)
+        return partial(Detector, model, *self.profiles, driver=driver, config=self.config)

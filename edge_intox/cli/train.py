@@ -22,7 +22,7 @@ def _widths(text: str) -> tuple[int, ...]:
 @click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
 @options.noise
 @click.option("--sober", type=options.PATH, metavar="CORPUS", help="More speech, all of it sober.")
-@options.channel
+@options.alc_channel
 @options.model
 @options.config
 @click.option("--from-scratch", is_flag=True, help="Do not start from --model's weights.")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_intox.audio import Gap, Samples
+from edge_intox.audio import Samples, main_samples
 from edge_intox.audio.level import clips, level_dbfs
-from edge_intox.audio.microphone import capture, find_microphone
+from edge_intox.audio.microphone import capture, configured_microphone
 from edge_intox.config import Config
 from edge_intox.daemon.protocol import Finding
 from edge_intox.errors import ConfigError, EdgeIntoxError, MicrophoneError, ProfileError
@@ -49,9 +49,9 @@ def diagnose(read_config: Callable[[], Config], listen: Listen) -> Iterator[Find
 
 
 def listen_briefly(config: Config) -> tuple[str, Samples]:
-    device = find_microphone(config.audio.device)
+    device = configured_microphone(config.audio)
     with closing(capture(device, LISTEN_S)) as source:
-        return device.name, np.concatenate([b for b in source if not isinstance(b, Gap)])
+        return device.name, np.concatenate(list(map(main_samples, source)))
 
 
 def _finding(name: str, check: Callable[[], str]) -> Finding:

@@ -51,7 +51,7 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
             runner.reset()
         case p.NameDriver(name):
             service.reload_profiles()
-            runner.name_driver(store.path(name).stem)
+            runner.name_driver(store.name(name))
         case p.Pause():
             runner.pause()
         case p.Resume():
@@ -62,8 +62,11 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
             store.require_savable(name, mode)
             with _uploaded(client, size, store) as file:
                 store.save_all(name, Archive(file, name).speech(), model, mode)
+        case p.Delete(name, int(session)):
+            store.delete_session(name, session, model)
         case p.Delete(name):
             store.delete(name)
+            service.reload_profiles(deleted=store.name(name))
     if isinstance(request, p.Enroll | p.Import | p.Delete):
         service.reload_profiles()
     return client.reply(service.status())
@@ -95,9 +98,10 @@ def _check(service: Service, name: str | None, client: Connection) -> None:
     """The trip hears the reading too, so a check can sound the outputs and cannot mute them."""
     service.reload_profiles()
     runner, resources = service.runner, service.runner.resources
-    profiles = [resources.store.load(name, resources.model)] if name is not None else None
-    everybody = resources.profiles.values()
-    check = Check(Detector(resources.model, *profiles or everybody, config=resources.config))
+    if name is not None and resources.store.name(name) not in resources.profiles:
+        resources.store.load(name, resources.model)  # raises why not
+    profiles = resources.profiles.values()
+    check = Check(Detector(resources.model, *profiles, driver=name, config=resources.config))
     with runner.shared_microphone(to_enroll=False) as source:
         for progress in check.listen(source):
             client.reply(progress)

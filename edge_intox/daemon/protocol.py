@@ -78,7 +78,10 @@ class Export(_Request, frozen=True, tag="export"):
 
 
 class Delete(_Request, frozen=True, tag="delete"):
+    """The driver, or only one of their sessions, counted from 1."""
+
     name: str
+    session: int | None = None
 
 
 Request = (

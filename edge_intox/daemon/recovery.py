@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from edge_intox.audio import Gap, Samples
-from edge_intox.audio.microphone import BLOCK_S, capture, find_microphone
+from edge_intox.audio import Block, Gap
+from edge_intox.audio.microphone import BLOCK_S, capture, configured_microphone
 from edge_intox.audio.portaudio import look_again
+from edge_intox.config import AudioConfig
 from edge_intox.errors import AudioError, MicrophoneError
 
 # Listing devices is expensive, but scoring must resume within seconds of one's return.
@@ -24,13 +25,13 @@ class Closed(Gap):
 class Microphone:
     """Yields something every few seconds, whatever happens, so that its reader stays alive."""
 
-    def __init__(self, match: Callable[[], str | None], is_wanted: Callable[[], bool]) -> None:
-        self._match, self._is_wanted = match, is_wanted
+    def __init__(self, settings: Callable[[], AudioConfig], is_wanted: Callable[[], bool]) -> None:
+        self._settings, self._is_wanted = settings, is_wanted
         self.name: str | None = None  # of the device, while it delivers
         self._counted_at = time.monotonic()
         self._causes: list[str] = []
 
-    def __iter__(self) -> Iterator[Samples | Gap]:
+    def __iter__(self) -> Iterator[Block]:
         retry_s = FIRST_RETRY_S
         while True:
             if not self._is_wanted():
@@ -44,15 +45,15 @@ class Microphone:
                 self._causes += [] if str(error) in self._causes else [str(error)]
                 yield from self._closed(retry_s, self._causes[-1])
 
-    def _open(self) -> Iterator[Samples | Gap]:
+    def _open(self) -> Iterator[Block]:
         look_again()
-        device = find_microphone(match := self._match())
+        device = configured_microphone(settings := self._settings())
         try:
             with closing(capture(device)) as source:
                 for block in source:
                     self.name, self._causes, self._counted_at = device.name, [], time.monotonic()
                     yield block
-                    if not self._is_wanted() or self._match() != match:
+                    if not self._is_wanted() or self._settings() != settings:
                         break
         finally:
             self.name = None

@@ -24,16 +24,16 @@ class RemoteStore(ProfileStore):
         return self._daemon.status().drivers
 
     def has(self, name: str) -> bool:
-        return self.path(name).stem in self.names()
+        return self.name(name) in self.names()
 
     def open(self, name: str) -> IO[bytes]:
-        return io.BytesIO(self._daemon.download(self.path(name).stem))
+        return io.BytesIO(self._daemon.download(self.name(name)))
 
     def save_all(
         self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
     ) -> Profile:
         file = io.BytesIO()
-        write_profile(file, self.path(name).stem, sessions, model)
+        write_profile(file, self.name(name), sessions, model)
         self._daemon.tell(Import(name, file.tell(), mode), file.getvalue())
         return self.load(name, model)
 
@@ -46,4 +46,7 @@ class RemoteStore(ProfileStore):
         raise DaemonError("the daemon stopped during the enrollment. Enroll again.")
 
     def delete(self, name: str) -> None:
-        self._daemon.tell(Delete(self.path(name).stem))
+        self._daemon.tell(Delete(self.name(name)))
+
+    def delete_session(self, name: str, number: int, model: Model) -> None:
+        self._daemon.tell(Delete(self.name(name), number))

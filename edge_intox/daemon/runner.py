@@ -10,12 +10,12 @@ from contextlib import contextmanager
 
 import msgspec
 
-from edge_intox.audio import Gap, Samples, duration_s
+from edge_intox.audio import Block, Gap, Samples, duration_s, main_samples
 from edge_intox.daemon.recovery import Closed
 from edge_intox.daemon.resources import Resources
-from edge_intox.daemon.trip_file import SavedTrip, TripFile
+from edge_intox.daemon.trip_file import TripFile, TripRecord
 from edge_intox.detector import Detector
-from edge_intox.errors import DaemonError, MicrophoneError
+from edge_intox.errors import DaemonError, MicrophoneError, SavedTripError
 from edge_intox.events import Event, Health, Scored, StateChanged, Summary
 from edge_intox.outputs.envelope import Envelope, new_trip, uptime_s
 from edge_intox.outputs.publisher import Publisher
@@ -25,6 +25,7 @@ SAVE_EVERY_S = 60
 # A faulty driver can lose audio several times a second, so losses are added up.
 REPORT_LOSSES_EVERY_S = 30
 RECENT_BLOCKS = 3
+PAUSED = "listening is paused, so the microphone is closed. Run: edge-intox trip resume"
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,11 @@ class TripRunner:
     def __init__(self, resources: Resources, publisher: Publisher, file: TripFile) -> None:
         self.resources, self._publisher, self._file = resources, publisher, file
         self.paused = False
-        self.trip, self._sequence = new_trip(), 0
+        self.trip, self._sequence = "", 0
         self.health = Health(0.0, "starting", "opening the microphone")
         self.recent: deque[Samples] = deque(maxlen=RECENT_BLOCKS)  # for `doctor` to measure
         self._lock = threading.Lock()
-        self._listener: queue.SimpleQueue[Samples | Gap] | None = None
+        self._listener: queue.SimpleQueue[Block] | None = None
         self._is_enrolling = False
         self._lost_s, self._losses_reported_at = 0.0, -math.inf
         self._saved_at, self._is_saved = uptime_s(), True
@@ -45,24 +46,24 @@ class TripRunner:
             resources.model, *resources.profiles.values(), config=resources.config
         )
         events = self._detector.wait(self._restore(), "starting", self.health.detail)
-        self._trips = self._detector.trips
+        is_new = not self.trip
         # After a restart only an alarm is published again. Any other state needs new speech.
         *_, state = (event for event in events if isinstance(event, StateChanged))
         self._publish(
-            [msgspec.structs.replace(state, previous=None)]
+            [msgspec.structs.replace(state, previous=None, begins_trip=is_new)]
             + [event for event in events if isinstance(event, Health)]
         )
 
     def wants_audio(self) -> bool:
-        return not self.paused or self._listener is not None
+        return not self.paused
 
-    def hear(self, block: Samples | Gap) -> None:
+    def hear(self, block: Block) -> None:
         with self._lock:
             self._publish([*self._detect(block), *self._losses(REPORT_LOSSES_EVERY_S)])
             if isinstance(block, Gap) or self.paused:
                 self.recent.clear()
             else:
-                self.recent.append(block)
+                self.recent.append(main_samples(block))
             if self._listener:
                 is_chime = self._publisher.is_sounding() and not isinstance(block, Gap)
                 self._listener.put(Gap(duration_s(block)) if is_chime else block)
@@ -83,6 +84,8 @@ class TripRunner:
     def pause(self) -> None:
         with self._lock:
             self.paused = True
+            if self._listener:
+                self._listener.put(Closed(0, PAUSED))
             self._publish(self._detect(Closed(0, None)), save=True)
 
     def resume(self) -> None:
@@ -90,12 +93,16 @@ class TripRunner:
             self._publish(self._resume(), save=True)
 
     def use(self, new: Resources) -> None:
+        """A profile that has gone may only have been moved, so its driver's alarm stays."""
         with self._lock:
-            deleted, self.resources = self.resources.stamps.keys() - new.stamps.keys(), new
-            was_about = self._detector.summary().driver
+            self.resources = new
             events = self._detector.use(new.model, *new.profiles.values(), config=new.config)
-            # Nothing is kept of a deleted driver, not even an alarm.
-            self._publish(self._detector.reset() if was_about in deleted else events, save=True)
+            self._publish(events, save=True)
+
+    def forget(self, name: str) -> None:
+        """Nothing is kept of a deleted driver, not even an alarm."""
+        with self._lock:
+            self._publish(self._detector.forget(name), save=True)
 
     def stop(self) -> None:
         with self._lock:
@@ -104,10 +111,12 @@ class TripRunner:
             self._publish([*self._losses(0), *stopping, summary], save=True)
 
     @contextmanager
-    def shared_microphone(self, *, to_enroll: bool) -> Iterator[Iterator[Samples | Gap]]:
+    def shared_microphone(self, *, to_enroll: bool) -> Iterator[Iterator[Block]]:
         """Yield the audio for an enrollment or a check. It must never leave the daemon."""
-        blocks: queue.SimpleQueue[Samples | Gap] = queue.SimpleQueue()
+        blocks: queue.SimpleQueue[Block] = queue.SimpleQueue()
         with self._lock:
+            if self.paused:
+                raise DaemonError(PAUSED)
             if self._listener:
                 raise DaemonError("somebody else is enrolling or being checked. Wait for them.")
             self._listener, self._is_enrolling = blocks, to_enroll
@@ -116,7 +125,7 @@ class TripRunner:
         finally:
             self._listener, self._is_enrolling = None, False
 
-    def _detect(self, block: Samples | Gap) -> list[Event]:
+    def _detect(self, block: Block) -> list[Event]:
         detector, seconds = self._detector, duration_s(block)
         if self.paused:
             return detector.wait(seconds, "paused", "the microphone is closed until `trip resume`")
@@ -146,23 +155,25 @@ class TripRunner:
         try:
             if not (saved := self._file.load()):
                 return 0.0
-            self._detector.restore(bytes(saved.detector))
-        except (OSError, ValueError) as error:
+            # A driver with no file may have been deleted, so they are not spoken of.
+            enrolled = None if "" in self.resources.problems else self.resources.stamps
+            self._detector.restore(bytes(saved.detector), enrolled=enrolled)
+        except (OSError, ValueError, SavedTripError) as error:
             log.warning('cannot read "%s", so a new trip begins: %s', self._file.path, error)
             return 0.0
         self.trip, self._sequence, self.paused = saved.trip, saved.sequence, saved.paused
         return uptime_s() - saved.uptime_s
 
     def _publish(self, events: list[Event], *, save: bool = False) -> None:
-        if self._detector.trips != self._trips:
-            self.trip, self._trips = new_trip(), self._detector.trips
         messages = list(map(self._stamped, events))
         self._is_saved &= not any(isinstance(event, Scored | Health) for event in events)
         is_due = not self._is_saved and uptime_s() - self._saved_at >= SAVE_EVERY_S
         # Save before publishing, so that every alarm that was published survives a crash.
         if save or is_due or any(message.is_retained for message in messages):
             detector = msgspec.Raw(self._detector.save())
-            self._file.save(SavedTrip(uptime_s(), self.trip, self._sequence, self.paused, detector))
+            self._file.save(
+                TripRecord(uptime_s(), self.trip, self._sequence, self.paused, detector)
+            )
             self._saved_at, self._is_saved = uptime_s(), self._file.fault is None
         for message in messages:
             if isinstance(event := message.event, Health):
@@ -172,11 +183,13 @@ class TripRunner:
 
     def _stamped(self, event: Event) -> Envelope:
         self._sequence += isinstance(event, StateChanged | Health)
+        if isinstance(event, StateChanged) and event.begins_trip:
+            self.trip = new_trip()
         basis = self.resources.model.basis
         return Envelope(event, self.resources.vehicle, self.trip, self._sequence, basis)
 
 
-def _while_open(blocks: "queue.SimpleQueue[Samples | Gap]") -> Iterator[Samples | Gap]:
+def _while_open(blocks: "queue.SimpleQueue[Block]") -> Iterator[Block]:
     while True:
         if isinstance(block := blocks.get(), Closed) and block.cause:
             raise MicrophoneError(block.cause)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from edge_intox.audio import Gap, Samples
+from edge_intox.audio import Block
 from edge_intox.config import Config
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
@@ -50,10 +50,10 @@ class Service:
             self.publisher.add("--json", Stream(lambda line: os.write(1, line)))
         self.runner = TripRunner(resources, self.publisher, self._trip_file)
         self.microphone = Microphone(
-            lambda: self.runner.resources.config.audio.device, self.runner.wants_audio
+            lambda: self.runner.resources.config.audio, self.runner.wants_audio
         )
 
-    def run(self, source: Iterable[Samples | Gap]) -> None:
+    def run(self, source: Iterable[Block]) -> None:
         threading.Thread(target=self._keep_current, name="reload", daemon=True).start()
         for block in source:
             self.runner.hear(block)
@@ -87,9 +87,12 @@ class Service:
             reason_codes=summary.reason_codes,
         )
 
-    def reload_profiles(self) -> None:
+    def reload_profiles(self, deleted: str | None = None) -> None:
         with self._reloading:
-            if (new := self.runner.resources.with_current_profiles()) is not self.runner.resources:
+            new = self.runner.resources.with_current_profiles()
+            if deleted:
+                self.runner.forget(deleted)
+            if new is not self.runner.resources:
                 self.runner.use(new)
 
     def _reload(self) -> None:

@@ -12,7 +12,7 @@ BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 log = logging.getLogger(__name__)
 
 
-class SavedTrip(msgspec.Struct, frozen=True):
+class TripRecord(msgspec.Struct, frozen=True):
     uptime_s: float
     trip: str
     sequence: int
@@ -26,13 +26,13 @@ class TripFile:
         self._boot = BOOT_ID.read_text().strip()
         self.fault: str | None = None
 
-    def load(self) -> SavedTrip | None:
+    def load(self) -> TripRecord | None:
         if not self.path.exists():
             return None
-        boot, saved = msgspec.json.decode(self.path.read_bytes(), type=tuple[str, SavedTrip])
+        boot, saved = msgspec.json.decode(self.path.read_bytes(), type=tuple[str, TripRecord])
         return saved if boot == self._boot else None
 
-    def save(self, saved: SavedTrip) -> None:
+    def save(self, saved: TripRecord) -> None:
         """A full disk must not stop the listening."""
         try:
             with replacing(self.path) as file:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from edge_intox.audio import Gap, Samples
+from edge_intox.audio import Block, Samples, main_samples
 from edge_intox.audio.blocks import paced
 from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
 from edge_intox.audio.recording import read_recording
@@ -66,9 +66,9 @@ def with_microphone(model: Model, device: Device, config: Config, script: Script
     detector = Detector(model, profile, config=config)
     said: list[Samples] = []
 
-    def until_enough(source: Iterable[Samples | Gap]) -> Iterator[Samples | Gap]:
+    def until_enough(source: Iterable[Block]) -> Iterator[Block]:
         for block in source:
-            said.extend([] if isinstance(block, Gap) else [block])
+            said.append(main_samples(block))
             yield block
             if detector.summary().windows >= TRIP_WINDOWS:
                 return
@@ -91,7 +91,7 @@ def with_microphone(model: Model, device: Device, config: Config, script: Script
         _recorded_trip(Detector(model, profile, config=config), changed)
 
 
-def _recorded_trip(detector: Detector, source: Iterable[Samples]) -> None:
+def _recorded_trip(detector: Detector, source: Iterable[Block]) -> None:
     show_trip(f"A recording, at {SPEED}x", detector, paced(source, SPEED) if is_live() else source)
 
 

@@ -12,6 +12,18 @@ def create_private(path: Path) -> IO[bytes]:
     return open(path, "xb", opener=lambda at, flags: os.open(at, flags, 0o600))
 
 
+@contextmanager
+def creating(path: Path) -> Iterator[IO[bytes]]:
+    """Write a new private file. If that fails, none of it is left."""
+    file = create_private(path)
+    try:
+        with file:
+            yield file
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
 def draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.new")
 

@@ -32,6 +32,7 @@ class Window:
     samples: Samples
     snr_db: float
     joins: tuple[int, ...] = ()  # the samples at which another utterance begins
+    channel: int | None = None  # None is the main one
 
     def pcm(self) -> NDArray[np.int16]:
         """Peak-normalized to use all 16 bits: the gain changes no feature."""
@@ -39,10 +40,8 @@ class Window:
         return np.asarray(np.rint(centred * (32767 / np.abs(centred).max())), np.int16)
 
     @classmethod
-    def from_pcm(
-        cls, t: float, pcm: NDArray[np.int16], snr_db: float, joins: tuple[int, ...] = ()
-    ) -> Self:
-        return cls(t, np.divide(pcm, 32768, dtype=np.float32), snr_db, joins)
+    def from_pcm(cls, pcm: NDArray[np.int16], snr_db: float) -> Self:
+        return cls(0.0, np.divide(pcm, 32768, dtype=np.float32), snr_db)
 
 
 @dataclass(frozen=True)

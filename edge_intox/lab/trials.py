@@ -51,9 +51,12 @@ def enroll(sessions: Sequence[SessionFeatures], model: Model) -> Profile | None:
             windows = [selection.candidates[index] for index in selection.chosen(session.speaker)]
             if accepted:
                 require_addable(
-                    session.speaker, accepted, SoberSession(session.time, windows), model
+                    session.speaker,
+                    accepted,
+                    SoberSession(session.time, windows, is_dated=True),
+                    model,
                 )
-            accepted.append(SoberSession(session.time, windows))
+            accepted.append(SoberSession(session.time, windows, is_dated=True))
     return Profile.fit(sessions[0].speaker, accepted[:MAX_SESSIONS], model) if accepted else None
 
 

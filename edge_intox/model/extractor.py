@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from edge_intox.audio import Gap, Samples, as_samples
+from edge_intox.audio import Block
 from edge_intox.events import Skip, Skipped
 from edge_intox.features import quality
 from edge_intox.features.analysis import WindowAnalysis
-from edge_intox.frontend.segmenter import WINDOW, Segmenter, Tick, Window
+from edge_intox.features.prosody import mean_f0
+from edge_intox.frontend.segmenter import WINDOW, Tick, Window
+from edge_intox.frontend.streams import StreamSegmenter
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
 from edge_intox.network.head import SPEAKER_EMBEDDING, SPEECH_LOGIT, length_normalized
@@ -28,10 +30,12 @@ class Utterance(NamedTuple):
 @dataclass(frozen=True)
 class WindowFeatures:
     t: float
+    channel: int | None
     snr_db: float
     noise_db: float
     narrowness: float
     speech_logit: float
+    f0_semitones: float
     speaker_embedding: Floats
     utterances: list[Utterance]  # empty unless the window joins several
     measurements: dict[str, float | Floats]  # by cue
@@ -41,31 +45,24 @@ Extracted = WindowFeatures | Skipped | Tick
 
 
 class FeatureExtractor:
-    """Follows one stream: samples in; each window's features, or why it has none, and ticks out."""
+    """Follows one stream: blocks in; each window's features, or why it has none, and ticks out."""
 
     def __init__(self, model: Model, start_s: float = 0.0) -> None:
         self._model = model
-        self._segmenter = Segmenter(start_s)
+        self._segmenter = StreamSegmenter(start_s)
 
     @property
     def t(self) -> float:
         return self._segmenter.t
 
-    def feed(self, samples: Samples) -> Iterator[Extracted]:
-        return map(self._extract, self._segmenter.feed(as_samples(samples)))
-
-    def gap(self, gap: Gap) -> Iterator[Extracted]:
-        """Break the stream. Speech from before is dropped, so no window is spliced across."""
-        yield from self.finish()
-        self.skip(gap.seconds)
-        yield Tick(self.t, gap.seconds, dead=True)
+    def feed(self, block: Block) -> Iterator[Extracted]:
+        return map(self._extract, self._segmenter.feed(block))
 
     def finish(self) -> Iterator[Extracted]:
-        yield from map(self._extract, self._segmenter.finish())
-        self.skip(0)
+        return map(self._extract, self._segmenter.finish())
 
     def skip(self, seconds: float) -> None:
-        self._segmenter = Segmenter(self.t + seconds)
+        self._segmenter.skip(seconds)
 
     def _extract(self, segment: Window | Tick) -> Extracted:
         return window_features(self._model, segment) if isinstance(segment, Window) else segment
@@ -86,10 +83,12 @@ def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
         return Skipped(window.t, Skip.NO_PITCH)
     return WindowFeatures(
         window.t,
+        window.channel,
         window.snr_db,
         quality.noise_level_db(window.samples),
         quality.narrowness(analysis),
         speech_logit,
+        mean_f0(analysis),
         length_normalized(readouts[SPEAKER_EMBEDDING]),
         list(_utterances(model, window, steps)),
         {cue.name: cue.measure(analysis) for cue in model.cues},
@@ -98,8 +97,8 @@ def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
 
 def stored_features(model: Model, window: Window) -> WindowFeatures | Skipped:
     """The features of a window as a profile keeps it, in 16 bits."""
-    stored = Window.from_pcm(window.t, window.pcm(), window.snr_db, window.joins)
-    return window_features(model, stored)
+    stored = Window.from_pcm(window.pcm(), window.snr_db).samples
+    return window_features(model, replace(window, samples=stored))
 
 
 def _utterances(model: Model, window: Window, steps: Floats) -> Iterator[Utterance]:

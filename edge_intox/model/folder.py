@@ -31,7 +31,7 @@ WEIGHTS = "weights.npz"  # in full precision, for training to start from; the de
 # Processors round int8 results differently, by far less than this share. A broken kernel does not.
 KNOWN_ANSWER_TOLERANCE = 0.03
 # Raise this with any change to how a profile is fitted, so that stored ones are rebuilt.
-PROFILE_STATISTICS = 3
+PROFILE_STATISTICS = 4
 
 
 @dataclass(frozen=True)

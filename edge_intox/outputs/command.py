@@ -82,6 +82,6 @@ class Command(Output):
 def _as_text(value: object) -> str:
     if isinstance(value, tuple | list) and all(isinstance(each, str) for each in value):
         return "; ".join(value)
-    if isinstance(value, tuple | list | dict):
+    if isinstance(value, tuple | list | dict | bool):
         return msgspec.json.encode(value).decode()
     return "" if value is None else str(value)

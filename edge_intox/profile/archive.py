@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import IO, Annotated
 
 import msgspec
@@ -43,6 +44,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, Runti
 class StoredSession(msgspec.Struct, frozen=True):
     enrolled_at: datetime
     snr_db: Annotated[list[float], Meta(min_length=1, max_length=MAX_WINDOWS)]  # of each window
+    is_live: bool = False
 
     @property
     def speech_s(self) -> float:
@@ -74,6 +76,8 @@ class Archive:
             self._read_contents(file)
 
     def _read_contents(self, file: IO[bytes]) -> None:
+        if file.seek(0, io.SEEK_END) > MAX_BYTES:
+            raise zipfile.BadZipFile("it is larger than any profile")
         self._zip = zipfile.ZipFile(file)
         sizes = [member.file_size for member in self._zip.infolist()]
         if max(sizes, default=0) > MAX_MEMBER_BYTES or sum(sizes) > MAX_BYTES:
@@ -110,7 +114,7 @@ class Archive:
                 pcm = soundfile.read(flac, windows * WINDOW, dtype="int16")[0].reshape(
                     windows, WINDOW
                 )
-            yield SoberSpeech(session.enrolled_at, pcm, session.snr_db)
+            yield SoberSpeech(session.enrolled_at, pcm, session.snr_db, session.is_live)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -121,6 +125,13 @@ class Archive:
                 f'profile "{self._label}" is damaged: {error}. '
                 "Restore it, or enroll again with --replace."
             ) from error
+
+
+def open_archive_file(path: Path) -> IO[bytes]:
+    """A device or a pipe could block, or never end."""
+    if path.exists() and not path.is_file():
+        raise ProfileError(f'"{path}" is not a regular file, so it is no profile. Check the path.')
+    return path.open("rb")
 
 
 def write_archive(
@@ -140,7 +151,7 @@ def write_archive(
             flac = io.BytesIO()
             soundfile.write(flac, session.pcm.ravel(), RATE_HZ, format="FLAC")
             archive.writestr(zipfile.ZipInfo(_speech_file(len(stored))), flac.getbuffer())
-            stored.append(StoredSession(session.enrolled_at, session.snr_db))
+            stored.append(StoredSession(session.enrolled_at, session.snr_db, session.is_live))
         encoded = msgspec.Raw(msgspec.json.encode(statistics(), enc_hook=np.ndarray.tolist))
         contents = _Contents(FORMAT, stored, encoded, name)
         archive.writestr(zipfile.ZipInfo(CONTENTS), msgspec.json.encode(contents))

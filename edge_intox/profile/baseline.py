@@ -1,5 +1,6 @@
 """A driver's baseline: the statistics of their sober cues, fitted from sessions."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +22,7 @@ class SoberSession(NamedTuple):
 
     time: datetime | None
     windows: Sequence[WindowFeatures]
+    is_dated: bool = False  # `time` is when it was spoken, not when a recording was enrolled
 
 
 class Delta(NamedTuple):
@@ -39,6 +41,7 @@ class SessionStatistics:
     noise_db: float
     mean: Floats
     scatter: Floats  # the sum of squared deviations from `mean`
+    is_dated: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Baseline:
             if cue.comparison
         }
         statistics = []
-        for time, own in (session for session in sessions if session.windows):
+        for time, own, is_dated in (session for session in sessions if session.windows):
             values = np.column_stack(
                 [_value(cue, _measurements(cue, own), references, model.head) for cue in model.cues]
             )
@@ -64,7 +67,7 @@ class Baseline:
                 _as_stored(len(own) * values.var(axis=0)),
             )
             noise_db = float(np.mean([window.noise_db for window in own]))
-            statistics.append(SessionStatistics(time, len(own), noise_db, mean, scatter))
+            statistics.append(SessionStatistics(time, len(own), noise_db, mean, scatter, is_dated))
         return cls(tuple(statistics), references)
 
     def delta(self, window: WindowFeatures, model: Model) -> Delta:
@@ -79,9 +82,17 @@ class Baseline:
         return sum(session.windows for session in self.sessions)
 
     @cached_property
-    def effective_sessions(self) -> float:
-        """How many sessions of equal length would give as good a mean (Kish's sample size)."""
-        return self.windows**2 / sum(session.windows**2 for session in self.sessions)
+    def effective_days(self) -> float:
+        """How many days of equal length would give as good a mean (Kish's sample size).
+
+        Sessions that were spoken on one date are one day. Each other session is a day of its own.
+        """
+        days: Counter[object] = Counter()
+        for index, session in enumerate(self.sessions):
+            days[session.time.date() if session.is_dated and session.time else index] += (
+                session.windows
+            )
+        return self.windows**2 / sum(windows**2 for windows in days.values())
 
     @cached_property
     def mean(self) -> Floats:

@@ -7,14 +7,16 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_intox.audio import Gap, Samples, as_samples, duration_s
+from edge_intox.audio import Block, duration_s
+from edge_intox.errors import EnrollmentError
 from edge_intox.events import Progress, Skip
-from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Segmenter, Tick, Window
+from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Tick, Window
+from edge_intox.frontend.streams import StreamSegmenter
 from edge_intox.model.extractor import WindowFeatures, stored_features, window_features
 from edge_intox.model.folder import Model
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.monitor import PATIENCE_S, InputMonitor
-from edge_intox.profile.selection import MAX_WINDOWS, WindowSelection
+from edge_intox.profile.selection import MAX_OTHER_VOICE_SHARE, MAX_WINDOWS, WindowSelection
 
 
 @dataclass(frozen=True)
@@ -24,50 +26,61 @@ class SoberSpeech:
     enrolled_at: datetime
     pcm: NDArray[np.int16]
     snr_db: list[float]
+    is_live: bool = False  # it was spoken at `enrolled_at`, and is no older recording
 
     @property
     def seconds(self) -> float:
         return len(self.pcm) * WINDOW_S
 
     def features(self, model: Model) -> SoberSession:
-        windows = (Window.from_pcm(0.0, *each) for each in zip(self.pcm, self.snr_db, strict=True))
+        windows = (Window.from_pcm(*each) for each in zip(self.pcm, self.snr_db, strict=True))
         extracted = (window_features(model, window) for window in windows)
-        return SoberSession(
-            self.enrolled_at, [e for e in extracted if isinstance(e, WindowFeatures)]
-        )
+        usable = [e for e in extracted if isinstance(e, WindowFeatures)]
+        return SoberSession(self.enrolled_at, usable, is_dated=self.is_live)
+
+
+class _Channel:
+    """One channel's candidate windows, with their audio."""
+
+    def __init__(self, model: Model) -> None:
+        self.selection = WindowSelection(model.calibration.verification)
+        self.pcm = np.empty((MAX_WINDOWS, WINDOW), np.int16)  # takes memory only as it fills
 
 
 class Enrollment:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._segmenter = Segmenter()
-        self._selection = WindowSelection(model.calibration.verification)
-        self._pcm = np.empty((MAX_WINDOWS, WINDOW), np.int16)  # takes memory only as it fills
+        self._segmenter = StreamSegmenter()
+        self._channels: dict[int | None, _Channel] = {None: _Channel(model)}
+        self._is_live = False
 
     @property
     def speech_s(self) -> float:
         """Usable speech so far."""
-        return len(self._selection.main_speaker()) * WINDOW_S
+        return len(self._best().selection.main_speaker()) * WINDOW_S
+
+    @property
+    def other_voice_s(self) -> float:
+        """Speech that is left out for not matching the main voice."""
+        return self._best().selection.other_voice_s()
 
     @property
     def is_full(self) -> bool:
         """Some speech went unused."""
-        return self._selection.is_full
+        return any(channel.selection.is_full for channel in self._channels.values())
 
-    def hear(self, source: Iterable[Samples | Gap]) -> None:
+    def hear(self, source: Iterable[Block]) -> None:
         """Consume a recording or a capture. It stops once it has all that a profile keeps."""
         for block in source:
-            if isinstance(block, Gap):
-                self._flush()
-            else:
-                self._add(self._segmenter.feed(as_samples(block)))
+            self._add(self._segmenter.feed(block))
             if self.is_full:
                 return
 
-    def listen(self, source: Iterable[Samples | Gap], aim_s: float) -> Iterator[Progress]:
+    def listen(self, source: Iterable[Block], aim_s: float) -> Iterator[Progress]:
         """Hear a live talker until there is enough, or no more comes."""
-        selection, monitor, speech_s, idle_s = self._selection, InputMonitor(), 0.0, 0.0
+        self._is_live, monitor, speech_s, idle_s = True, InputMonitor(), 0.0, 0.0
         for block in source:
+            selection = self._best().selection
             candidates, skipped = len(selection.candidates), selection.skipped.copy()
             self.hear([block])
             idle_s += duration_s(block)
@@ -86,22 +99,41 @@ class Enrollment:
                 return
 
     def finish(self, source_name: str = "the recording") -> SoberSpeech:
-        self._flush()
-        chosen = self._selection.chosen(source_name)
-        snrs_db = [round(self._selection.candidates[index].snr_db, 1) for index in chosen]
-        # Mostly every window is chosen, and a view then saves a copy of up to 8 MB.
-        pcm = self._pcm[: len(chosen)] if chosen[-1] == len(chosen) - 1 else self._pcm[chosen]
-        return SoberSpeech(datetime.now(UTC).replace(microsecond=0), pcm, snrs_db)
-
-    def _flush(self) -> None:
         self._add(self._segmenter.finish())
-        self._segmenter = Segmenter()
+        best = self._best()
+        chosen = best.selection.chosen(source_name)
+        self._require_one_voice(source_name)
+        snrs_db = [round(best.selection.candidates[index].snr_db, 1) for index in chosen]
+        # Mostly every window is chosen, and a view then saves a copy of up to 8 MB.
+        pcm = best.pcm[: len(chosen)] if chosen[-1] == len(chosen) - 1 else best.pcm[chosen]
+        return SoberSpeech(datetime.now(UTC).replace(microsecond=0), pcm, snrs_db, self._is_live)
+
+    def _best(self) -> _Channel:
+        return max(self._channels.values(), key=lambda each: len(each.selection.candidates))
+
+    def _require_one_voice(self, source_name: str) -> None:
+        """With a voice on each of two channels, nothing says which is the driver's."""
+        best = self._best().selection
+        for selection in (each.selection for each in self._channels.values()):
+            share = len(selection.candidates) / (len(selection.candidates) + len(best.candidates))
+            if selection is not best and share > MAX_OTHER_VOICE_SHARE:
+                both = WindowSelection(self._model.calibration.verification)
+                both.candidates = best.candidates + selection.candidates
+                if both.other_voice_s() > len(selection.candidates) * WINDOW_S / 2:
+                    raise EnrollmentError(
+                        f"{source_name} has different voices on its channels. Give the driver's "
+                        "with --channel or audio.channel."
+                    )
 
     def _add(self, segments: Iterable[Window | Tick]) -> None:
         for segment in segments:
             if isinstance(segment, Tick):
-                self._selection.add(segment)
-            elif self._selection.add(stored_features(self._model, segment)):
-                self._pcm[len(self._selection.candidates) - 1] = segment.pcm()
+                self._channels[None].selection.add(segment)
+                continue
+            if segment.channel not in self._channels:
+                self._channels[segment.channel] = _Channel(self._model)
+            channel = self._channels[segment.channel]
+            if channel.selection.add(stored_features(self._model, segment)):
+                channel.pcm[len(channel.selection.candidates) - 1] = segment.pcm()
             if self.is_full:
                 return

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_intox.audio import RATE_HZ, Gap, Samples, duration_s
+from edge_intox.audio import RATE_HZ, Block, duration_s, main_samples
 from edge_intox.audio.level import SILENCE_DBFS, clips, level_dbfs
 from edge_intox.events import Progress, Skip, Trouble
 
@@ -39,8 +39,8 @@ class InputMonitor:
         if snr_db < ADVISED_SNR_DB:
             self._show(Trouble.NOISY)
 
-    def progress(self, block: Samples | Gap, speech_s: float) -> Progress:
-        samples = self._recent[:0] if isinstance(block, Gap) else block
+    def progress(self, block: Block, speech_s: float) -> Progress:
+        samples = main_samples(block)
         self._recent = np.concatenate([self._recent, samples])[-MEMORY_S * RATE_HZ :]
         self._shown_for_s += duration_s(block)
         if clips(samples):

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from edge_intox.errors import EnrollmentError, ProfileError
+from edge_intox.features.quality import same_bandwidth
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
 from edge_intox.network.head import length_normalized
+from edge_intox.profile import similarity
 from edge_intox.profile.baseline import Baseline, SoberSession
 
 MAX_SESSIONS = 10
@@ -22,11 +24,13 @@ class Profile:
     name: str
     model: str  # the fingerprint of the model that it was fitted for
     speaker_embedding: Floats
+    f0_semitones: float
     narrowness: float
     baseline: Baseline
 
     @classmethod
     def fit(cls, name: str, sessions: Sequence[SoberSession], model: Model) -> Self:
+        sessions = _usable(sessions)
         if not (windows := [window for session in sessions for window in session.windows]):
             raise ProfileError(
                 f'this model finds no speech in the profile of "{name}". '
@@ -36,6 +40,7 @@ class Profile:
             name,
             model.fingerprint,
             length_normalized(np.sum([each.speaker_embedding for each in windows], axis=0)),
+            float(np.mean([each.f0_semitones for each in windows])),
             float(np.mean([each.narrowness for each in windows])),
             Baseline.fit(sessions, model),
         )
@@ -50,8 +55,27 @@ def require_addable(
 ) -> None:
     """Raise if a session does not belong with those of a profile."""
     known, other = (Profile.fit(name, each, model) for each in (enrolled, [new]))
-    if other.speaker_embedding @ known.speaker_embedding < model.calibration.verification.cluster:
+    if not same_bandwidth(known.narrowness, other.narrowness):
+        kind = "narrowband (8 kHz)" if other.narrowness > known.narrowness else "wideband"
         raise EnrollmentError(
-            f'this speech does not sound like "{name}". Check the name, or start again with '
-            "--replace."
+            f'this speech is {kind}, and the profile of "{name}" is not. Use the same kind of '
+            "microphone, or start again with --replace."
         )
+    cosine = float(other.speaker_embedding @ known.speaker_embedding)
+    score = similarity.fused(cosine, other.f0_semitones - known.f0_semitones)
+    least = similarity.threshold(model.calibration.verification, similarity.SAME_SPEAKER_SESSION)
+    if score < least:
+        raise EnrollmentError(
+            f'this speech does not sound like "{name}". Check the name and the microphone, or '
+            "start again with --replace."
+        )
+
+
+def _usable(sessions: Sequence[SoberSession]) -> list[SoberSession]:
+    """Without copies, or sessions of another bandwidth. Release 0.2.0 let both be stored."""
+    distinct: dict[bytes, SoberSession] = {}
+    for session in (each for each in sessions if each.windows):
+        distinct.setdefault(session.windows[0].speaker_embedding.tobytes(), session)
+    kept = list(distinct.values())
+    bands = [float(np.mean([window.narrowness for window in each.windows])) for each in kept]
+    return [each for each, band in zip(kept, bands, strict=True) if same_bandwidth(band, bands[0])]

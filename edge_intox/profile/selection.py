@@ -1,5 +1,6 @@
 """Which windows of a sitting are enrolled. It needs no audio, so the lab enrolls with it too."""
 
+import itertools
 import math
 from collections import Counter
 
@@ -7,16 +8,20 @@ import numpy as np
 
 from edge_intox.errors import EnrollmentError
 from edge_intox.events import Skip, Skipped
+from edge_intox.features.quality import same_bandwidth
 from edge_intox.frontend.segmenter import WINDOW_S, Tick
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import Extracted, WindowFeatures
 from edge_intox.network.head import length_normalized
+from edge_intox.profile.similarity import second_speaker
 
 MIN_SPEECH_S = 30
 AIM_SPEECH_S = 90
 # More of one day adds little, and the profile keeps all that it uses.
 MAX_SPEECH_S = 245
 MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
+# With more than this share in another voice, the driver could be either.
+MAX_OTHER_VOICE_SHARE = 1 / 3
 
 ADVICE = {
     Skip.NOT_SPEECH: "Much of it is not speech: turn off the radio, and talk.",
@@ -24,6 +29,7 @@ ADVICE = {
     Skip.TOO_NOISY: "Much of it is too noisy: park, and turn off the fan.",
     Skip.NO_PITCH: "Much of it has no clear pitch: talk in an ordinary voice.",
     Skip.ANOTHER_SPEAKER: "It holds more than one voice: only the driver may talk.",
+    Skip.ANOTHER_BANDWIDTH: "Part of it is narrowband (8 kHz): use one microphone.",
 }
 
 
@@ -51,23 +57,40 @@ class WindowSelection:
         return False
 
     def main_speaker(self) -> list[int]:
-        """Return the candidates in the largest cluster of speaker embeddings, by index."""
-        if not self.candidates:
+        """Return the candidates in the voice and the bandwidth that most are in, by index."""
+        if not (indices := self._of_the_main_bandwidth()):
             return []
-        embeddings = np.array([window.speaker_embedding for window in self.candidates])
+        embeddings = np.array([self.candidates[index].speaker_embedding for index in indices])
         alike = embeddings @ embeddings.T >= self._verification.same_speaker
         centroid = length_normalized(embeddings[alike[alike.sum(axis=1).argmax()]].sum(axis=0))
-        return list(np.flatnonzero(embeddings @ centroid >= self._verification.same_speaker))
+        is_own = embeddings @ centroid >= self._verification.same_speaker
+        # A similar voice passes that test window by window, and shows only as a cluster.
+        is_own[is_own] = ~second_speaker(embeddings[is_own], self._verification)
+        return list(itertools.compress(indices, is_own))
+
+    def other_voice_s(self) -> float:
+        return (len(self._of_the_main_bandwidth()) - len(self.main_speaker())) * WINDOW_S
+
+    def _of_the_main_bandwidth(self) -> list[int]:
+        bands = [window.narrowness for window in self.candidates]
+        median = sorted(bands)[len(bands) // 2] if bands else 0
+        return [index for index, band in enumerate(bands) if same_bandwidth(band, median)]
 
     def chosen(self, source_name: str) -> list[int]:
         """Return the candidates to enroll, by index, or raise why they will not do."""
-        if self._is_silent:
+        if self._is_silent and not self.candidates:
             raise EnrollmentError(
                 f"{source_name} is silent. Check that the microphone is connected and not muted."
             )
-        own = self.main_speaker()
+        own, other_s = self.main_speaker(), self.other_voice_s()
+        if other_s > MAX_OTHER_VOICE_SHARE * max(len(own) * WINDOW_S + other_s, MIN_SPEECH_S):
+            raise EnrollmentError(
+                f"{source_name} holds more than one voice: {len(own) * WINDOW_S:.0f} s of one, and "
+                f"{other_s:.0f} s of others. Only the driver may talk."
+            )
         if (speech_s := len(own) * WINDOW_S) < MIN_SPEECH_S:
-            others = Counter({Skip.ANOTHER_SPEAKER: len(self.candidates) - len(own)})
+            others = Counter({Skip.ANOTHER_SPEAKER: round(other_s / WINDOW_S)})
+            others[Skip.ANOTHER_BANDWIDTH] = len(self.candidates) - len(own) - others.total()
             advice = f"Talk for longer: about {AIM_SPEECH_S} s is best."
             if (lost := self.skipped + others).total() > len(own) / 3:
                 advice = ADVICE[lost.most_common(1)[0][0]]

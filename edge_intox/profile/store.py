@@ -4,23 +4,26 @@ import fcntl
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, get_args
 
 from edge_intox.config import user_folder
-from edge_intox.errors import ProfileError
+from edge_intox.errors import EnrollmentError, ProfileError
 from edge_intox.files.private import draft_of, replacing
+from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
-from edge_intox.profile import Mode
-from edge_intox.profile.archive import Archive, StoredSession, write_archive
+from edge_intox.profile import Mode, similarity
+from edge_intox.profile.archive import Archive, StoredSession, open_archive_file, write_archive
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.profile import MAX_SESSIONS, Profile, require_addable
 
 SUFFIX = ".profile"
 MAX_NAME_LENGTH = 50
+# Of the shorter of two sessions.
+MAX_REPEATED_SHARE = 0.25
 
 
 class ProfileStore:
@@ -30,21 +33,26 @@ class ProfileStore:
     def names(self) -> list[str]:
         with self._explained("read"):
             files = list(self.folder.iterdir()) if self.folder.exists() else []
-        return sorted(f.stem for f in files if f.suffix == SUFFIX and _is_name(f.stem))
+        stems = {_composed(file.stem) for file in files if file.suffix == SUFFIX}
+        return sorted(filter(_is_name, stems))
 
     def has(self, name: str) -> bool:
         """Ask the file system, since on a Mac "Ana" and "ana" are one file."""
         with self._explained("read"):
             return self.path(name).exists()
 
-    def path(self, name: str) -> Path:
-        name = unicodedata.normalize("NFC", name)
-        if not _is_name(name):
+    def name(self, typed: str) -> str:
+        """The name as profiles have it, however its accents were typed."""
+        if not _is_name(name := _composed(typed)):
             raise ProfileError(
                 f'"{name}" cannot be a driver\'s name. Use up to {MAX_NAME_LENGTH} letters, '
                 "digits, spaces and . ' - _, beginning with a letter or a digit."
             )
-        return self.folder / (name + SUFFIX)
+        return name
+
+    def path(self, name: str) -> Path:
+        usual = self.folder / (self.name(name) + SUFFIX)
+        return next(iter(self._files(usual.stem)), usual)
 
     def sessions(self, name: str) -> list[StoredSession]:
         with self._open(name) as archive:
@@ -52,7 +60,7 @@ class ProfileStore:
 
     def load(self, name: str, model: Model) -> Profile:
         """Return a profile for this model, rebuilt from the stored speech if it was for another."""
-        name = self.path(name).stem
+        name = self.name(name)
         with self._open(name) as archive:
             return archive.profile(name, model) or Profile.fit(
                 name, [each.features(model) for each in archive.speech()], model
@@ -60,6 +68,10 @@ class ProfileStore:
 
     def require_savable(self, name: str, mode: Mode) -> None:
         """Raise now what `save` would raise, before anybody has talked for minutes."""
+        if mode not in get_args(Mode):
+            raise ProfileError(
+                f'{mode!r} is no way to save a profile. Give "new", "add" or "replace".'
+            )
         if self.has(name) and mode == "new":
             raise ProfileError(
                 f'driver "{name}" is already enrolled. Use --add for another session, or --replace.'
@@ -80,7 +92,7 @@ class ProfileStore:
             self.require_savable(name, mode)
             enrolled = self._speech(name) if mode == "add" else None
             with replacing(path) as file:
-                return write_profile(file, path.stem, sessions, model, enrolled)
+                return write_profile(file, self.name(name), sessions, model, enrolled)
 
     def refresh(self, name: str, model: Model) -> None:
         """Store the statistics for this model, so that they need not be rebuilt at each start."""
@@ -92,23 +104,40 @@ class ProfileStore:
 
     def export(self, name: str, file: IO[bytes]) -> None:
         with self._open(name) as archive:
-            write_archive(file, self.path(name).stem, archive.speech(), lambda: archive.statistics)
+            write_archive(file, self.name(name), archive.speech(), lambda: archive.statistics)
 
     def delete(self, name: str) -> None:
         """Remove all that is kept of a driver, even if it is damaged or was never finished."""
-        path = self.path(name)
+        paths = [self.path(name), *self._files(self.name(name))]
+        paths += map(draft_of, paths[:])
         with self._explained("read"):
-            if not (path.exists() or draft_of(path).exists()):
+            if not any(path.exists() or path.is_symlink() for path in paths):
                 raise self._unknown(name)
         with self._changing():
-            draft_of(path).unlink(missing_ok=True)
-            path.unlink(missing_ok=True)
+            for path in paths:
+                path.unlink(missing_ok=True)
+
+    def delete_session(self, name: str, number: int, model: Model) -> None:
+        """`number` counts from 1, in the order of `sessions`."""
+        with self._changing():
+            count = len(self.sessions(name))
+            if not 1 <= number <= count:
+                raise ProfileError(
+                    f'"{name}" has no session {number}. See: edge-intox drivers show'
+                )
+            if count == 1:
+                raise ProfileError(
+                    f'"{name}" has only that session. Leave out --session to delete the driver.'
+                )
+            kept = (each for place, each in enumerate(self._speech(name), 1) if place != number)
+            with replacing(self.path(name)) as file:
+                write_profile(file, self.name(name), kept, model)
 
     def open(self, name: str) -> IO[bytes]:
         if not self.has(name):
             raise self._unknown(name)
         with self._explained("read"):
-            return self.path(name).open("rb")
+            return open_archive_file(self.path(name))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -116,6 +145,14 @@ class ProfileStore:
         with self._explained("write"):
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             yield
+
+    def _files(self, name: str) -> list[Path]:
+        """A Mac or an archive may have decomposed the accents in a file's name."""
+        if name.isascii():
+            return []
+        with suppress(OSError):
+            return [f for f in sorted(self.folder.iterdir()) if _composed(f.name) == name + SUFFIX]
+        return []
 
     def _speech(self, name: str) -> Iterator[SoberSpeech]:
         with self._open(name) as archive:
@@ -163,10 +200,12 @@ def write_profile(
 ) -> Profile:
     """With `enrolled`, the sessions are added to those, and must belong with them."""
     fitted: list[SoberSession] = []
+    envelopes: list[Floats] = []
 
     def accepted() -> Iterator[SoberSpeech]:
         for speech in enrolled or ():
             fitted.append(speech.features(model))
+            envelopes.append(similarity.envelopes(speech.pcm))
             yield speech
         for speech in sessions:
             if len(fitted) == MAX_SESSIONS:
@@ -174,6 +213,8 @@ def write_profile(
             session = speech.features(model)
             if enrolled:
                 require_addable(name, fitted, session, model)
+                envelopes.append(similarity.envelopes(speech.pcm))
+                _require_new(name, envelopes)
             fitted.append(session)
             yield speech
 
@@ -182,10 +223,26 @@ def write_profile(
     return profile()
 
 
+def _require_new(name: str, envelopes: list[Floats]) -> None:
+    """A repeat would count as another day, and make the baseline seem surer than it is."""
+    *enrolled, new = envelopes
+    for number, old in enumerate(enrolled, start=1):
+        repeated = similarity.repeated_share(new, old) * len(new)
+        if repeated > MAX_REPEATED_SHARE * min(len(new), len(old)):
+            raise EnrollmentError(
+                f'this recording is already in session {number} of "{name}". '
+                "Add one from another day."
+            )
+
+
 def _too_many(name: str) -> ProfileError:
     return ProfileError(
         f'driver "{name}" can have {MAX_SESSIONS} sessions at most. Start again with --replace.'
     )
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _is_name(text: str) -> bool:

@@ -1,13 +1,12 @@
 """Runs the cases, in one process or in several."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from edge_intox.audio import Samples
 from edge_intox.audio.blocks import paced
-from edge_intox.audio.recording import read_recording
+from edge_intox.audio.recording import read_channels
 from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
 from edge_intox.events import Event, Summary
@@ -45,6 +44,7 @@ class Result:
 @dataclass(frozen=True)
 class Replayer:
     new_detector: Mapping[str | None, Callable[[], Detector]]  # by driver
+    channel: int | None = None
     traces: bool = False
     realtime: bool = False
 
@@ -62,7 +62,7 @@ class Replayer:
     def _replay(self, case: Case) -> Iterator[Event | Position | Result]:
         detector = self.new_detector[case.driver]()
         tracer = TraceRecorder(detector) if self.traces else None
-        source: Iterable[Samples] = read_recording(case.file)
+        source = read_channels(case.file, self.channel)
         try:
             for block in paced(source) if self.realtime else source:
                 yield from (tracer or detector).feed(block)

@@ -32,8 +32,9 @@ class ReplayPublisher:
         self._t = event.t
         if isinstance(event, StateChanged):
             self._state = event
-            if event.previous is None:
+            if event.begins_trip:
                 self._trip = f"replay-{new_trip()}"  # so that no receiver takes it for a real one
+            if event.previous is None:
                 self._publish(Health(0.0, "ok", "a recording is being replayed"))
         self._publish(event)
 

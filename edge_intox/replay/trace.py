@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.audio import RATE_HZ, Block, Gap, main_samples
 from edge_intox.detector import Detector
 from edge_intox.events import Event, Scored, Skipped, StateChanged
-from edge_intox.frontend.vad import FRAME, STEP
+from edge_intox.frontend.vad import FRAME, FRAME_S, STEP
 from edge_intox.model.calibration import Thresholds
 from edge_intox.replay.spectrogram import Spectrogram
 from edge_intox.scoring.llr import CueChange
@@ -46,9 +46,15 @@ class TraceRecorder:
         self._events: list[Event] = []
         self._scored: list[tuple[Scored, dict[str, CueChange]]] = []
 
-    def feed(self, samples: Samples) -> list[Event]:
-        self._spectrogram.feed(samples)
-        steps = np.split(samples, range(STEP, len(samples), STEP))
+    def feed(self, block: Block) -> list[Event]:
+        """The sound and the speech that it shows are the main channel's."""
+        if isinstance(block, Gap):
+            events = self.finish()
+            for _ in range(round(block.seconds / FRAME_S)):
+                self._spectrogram.feed(np.zeros(FRAME, np.float32))
+            return events + self._noted(self._detector.feed(block))
+        self._spectrogram.feed(samples := main_samples(block))
+        steps = np.split(samples, range(STEP, len(samples), STEP)) if samples is block else [block]
         return [event for step in steps for event in self._noted(self._detector.feed(step))]
 
     def finish(self) -> list[Event]:
@@ -66,8 +72,8 @@ class TraceRecorder:
 
     def _noted(self, events: list[Event]) -> list[Event]:
         detector, tick = self._detector, self._detector.last_tick
-        if round(tick.t * RATE_HZ / FRAME) > len(self._is_speech):
-            self._is_speech += bytes(tick.is_speech)
+        if (frames := round(tick.t / FRAME_S) - len(self._is_speech)) > 0:
+            self._is_speech += bytes(tick.is_speech)[-frames:].rjust(frames, b"\0")
         self._events += events
         self._scored += [(e, detector.cues(e.driver)) for e in events if isinstance(e, Scored)]
         return events

@@ -1,15 +1,18 @@
 """A trip's evidence on each enrolled speaker who has talked in it."""
 
 import math
-from collections.abc import Collection, Iterable
-from typing import Self
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
 from edge_intox import reasons
 from edge_intox.errors import ProfileError
-from edge_intox.events import Reason, Scored
+from edge_intox.events import CuesTogether, Reason, Scored
 from edge_intox.features.cues import CUES
+from edge_intox.model.calibration import Cause
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.profile.profile import Profile
@@ -21,6 +24,14 @@ MIN_REASON_DEVIATIONS = 0.5
 DECIMALS = 3
 
 
+class SavedMean(msgspec.Struct, frozen=True):
+    """A `MeanDelta` with its cues named, so that it outlasts a change of model."""
+
+    windows: Annotated[int, Meta(ge=1, le=10**9)]
+    cues: dict[str, Annotated[float, Meta(gt=-1e6, lt=1e6)]]
+    noise_db: Annotated[float, Meta(gt=-1e3, lt=1e3)]
+
+
 class Evidence:
     def __init__(self, model: Model, profiles: Iterable[Profile]) -> None:
         self.model = model
@@ -29,6 +40,7 @@ class Evidence:
             if profile.model != model.fingerprint:
                 raise ProfileError(f'"{name}" was loaded for another model. Load it again.')
         self.means: dict[str, MeanDelta] = {}
+        self._dormant: dict[str, SavedMean] = {}  # of speakers whose profile is missing
         self._scorers: dict[str, LlrScorer] = {}
 
     def __contains__(self, name: str | None) -> bool:
@@ -52,27 +64,41 @@ class Evidence:
         return self._scorer(name).changes(mean, effective_windows(mean.windows))
 
     def moved_cues(self, name: str) -> list[Reason]:
-        """Those that have moved most for their sober variation come first. There is always one."""
+        """The cues that have moved the way alcohol moves them, the clearest first."""
+        calibration = self.model.calibration
         changes = self._scorer(name).changes(self.means[name], math.inf)
-        z = {cue: abs(change) / std for cue, (change, std) in changes.items() if CUES[cue].words}
+        alcohol = [each for each in calibration.components if each.causes == (Cause.ALCOHOL,)]
+        signs = np.sign(
+            sum((np.multiply(e.mean, e.weight) for e in alcohol), np.zeros(len(changes)))
+        )
+        z = {
+            cue: sign * change / std
+            for (cue, (change, std)), sign in zip(changes.items(), signs, strict=True)
+            if CUES[cue].words and sign * change > 0
+        }
         least = min(MIN_REASON_DEVIATIONS, max(z.values(), default=0))
         moved = sorted((cue for cue in z if z[cue] >= least), key=lambda cue: -z[cue])
-        return [reasons.cue_moved(CUES[cue], changes[cue].change) for cue in moved]
+        return [reasons.cue_moved(CUES[c], changes[c].change) for c in moved] or [CuesTogether()]
 
-    def carry_over(self, old: Self, names: Collection[str]) -> None:
-        """Take over the evidence on these speakers."""
-        for name, mean in old.means.items():
-            if name in names:
-                self.restore(name, mean.windows, old.named_cues(name), mean.noise_db)
+    def save(self) -> dict[str, SavedMean]:
+        cues = self.model.calibration.cues
+        return self._dormant | {
+            name: SavedMean(windows, dict(zip(cues, values.tolist(), strict=True)), noise_db)
+            for name, (windows, values, noise_db) in self.means.items()
+        }
 
-    def named_cues(self, name: str) -> dict[str, float]:
-        return dict(zip(self.model.calibration.cues, self.means[name].cues.tolist(), strict=True))
+    def restore(self, saved: Mapping[str, SavedMean], names: Collection[str | None]) -> None:
+        """Take up the evidence on these speakers. A cue that it lacks starts at the baseline."""
+        for name, mean in saved.items():
+            if name in names and name in self.profiles:
+                values = [mean.cues.get(cue, 0.0) for cue in self.model.calibration.cues]
+                self.means[name] = MeanDelta(mean.windows, np.array(values), mean.noise_db)
+            elif name in names:
+                self._dormant[name] = mean
 
-    def restore(self, name: str, windows: int, cues: dict[str, float], noise_db: float) -> None:
-        """`cues` may be another model's. One that it lacks starts at the baseline."""
-        if name in self.profiles:
-            values = np.array([cues.get(cue, 0.0) for cue in self.model.calibration.cues])
-            self.means[name] = MeanDelta(windows, values, noise_db)
+    def forget(self, name: str) -> None:
+        self.means.pop(name, None)
+        self._dormant.pop(name, None)
 
     def _scorer(self, name: str) -> LlrScorer:
         """Made when it is first needed: most of a fleet's drivers are never heard."""

@@ -9,7 +9,7 @@ the average x, less its bias in noise, is scored once:
     S_k = C_k + B (1 + 1/D) + W (1/N + 1/n)
 
 Component k has the weight w_k, mean μ_k and covariance C_k. B and W are the between-session and
-within-session covariances. The baseline has D sessions and N windows, and the average n windows.
+within-session covariances. The baseline has D days and N windows, and the average n windows.
 Only the last term shrinks as the trip goes on, so the LLR levels off.
 """
 
@@ -61,7 +61,7 @@ class LlrScorer:
         ratios = baseline.window_std(np.diag(within)) / np.sqrt(np.diag(within))
         self.within = within * np.outer(ratios, ratios)
         # The covariance of an endless sober trip about the baseline: B (1 + 1/D) + W / N.
-        between = np.array(sober.between_session) * (1 + 1 / baseline.effective_sessions)
+        between = np.array(sober.between_session) * (1 + 1 / baseline.effective_days)
         self.trip_covariance = between + self.within / baseline.windows
         self._limit = MAX_DEVIATIONS * np.diag(self.trip_covariance + self.within) ** 0.5
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,19 @@ from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.profile.profile import Profile
+from edge_intox.profile.similarity import fused
 
 RECENT_WINDOWS = 40
 # With more profiles than this, a stranger is likely to resemble one, so the threshold rises.
 FEW_PROFILES = 5
+# A claimed speaker must lead the best of R rivals by `score_std` (LEAD - LEAD_PER_LOG * log R).
+# Each of many rivals is less likely to be in the car, and one of them often scores well by chance.
+# Both were chosen on dev speakers.
+LEAD, LEAD_PER_LOG = 1.15, 0.27
+# Profiles that match this well are one person under two names, and no rivals.
+SAME_PERSON_COSINE = 0.7
+# A trip's F0 tends to lie above the enrollment's, through road noise or alcohol.
+F0_RISE_SEMITONES = 0.5
 
 
 class SpeakerScores(NamedTuple):
@@ -25,6 +35,7 @@ class SpeakerScores(NamedTuple):
     cluster: Floats  # the mean cosine of the recent windows in its voice
     standard_error: float  # of that mean
     is_consistent: NDArray[np.bool_]  # the window, and each utterance in it, matches too
+    ranking: Floats  # `cluster`, fused with F0, for choosing between profiles
 
     def lower_bounds(self) -> Floats:
         """What `Verification.cluster` is a threshold on."""
@@ -42,24 +53,34 @@ class SpeakerVerifier:
         self._profiles = profiles
         self._thresholds = thresholds
         self._enrolled = np.array([profile.speaker_embedding for profile in profiles])
+        self._enrolled_f0 = np.array([profile.f0_semitones for profile in profiles])
         self._names = np.array([profile.name for profile in profiles], object)
+        self._rivals: dict[int, NDArray[np.bool_]] = {}
         crowding = math.log(max(len(profiles) / FEW_PROFILES, 1))
-        self._min_score = thresholds.cluster + crowding * thresholds.score_std / 2
-        self._recent = self._enrolled[:0]
+        self._min_unclaimed = thresholds.cluster + crowding * thresholds.score_std / 2
+        self._recent, self._recent_f0 = self._enrolled[:0], np.empty(0)
 
-    def identify(self, window: WindowFeatures, expected: str | None = None) -> Profile | Skip:
+    def identify(
+        self, window: WindowFeatures, driver: str | None = None, *, is_claimed: bool = False
+    ) -> Profile | Skip:
         """Return the profile of the one person who speaks in this window, or why there is none.
 
-        `expected` wins against a profile that is less than one standard error ahead.
+        A `driver` who `is_claimed` is verified against everybody else as rivals. Otherwise they
+        only win against a profile that is less than one standard error ahead.
         """
         if not self._profiles:
             return Skip.NO_PROFILE
-        scores = self.score(window)
-        best = int((scores.cluster + scores.standard_error * (self._names == expected)).argmax())
-        speaker = self._profiles[best] if scores.lower_bounds()[best] >= self._min_score else None
+        scores, is_driver = self.score(window), self._names == driver
+        if is_claimed and is_driver.any():
+            speaker = self._verified(scores, int(is_driver.argmax()))
+        else:
+            speaker = self._best(scores, scores.ranking + scores.standard_error * is_driver)
         # Across bandwidths a speaker is seldom verified, and the cues mean nothing if they are.
-        candidates = [speaker] if speaker else self._profiles
-        if not any(same_bandwidth(each.narrowness, window.narrowness) for each in candidates):
+        candidates = [speaker] if speaker else list(compress(self._profiles, is_driver))
+        if not any(
+            same_bandwidth(each.narrowness, window.narrowness)
+            for each in candidates or self._profiles
+        ):
             return Skip.ANOTHER_BANDWIDTH
         return speaker or Skip.ANOTHER_SPEAKER
 
@@ -67,13 +88,35 @@ class SpeakerVerifier:
         """Add a window to the recent ones, and score it."""
         thresholds, embedding = self._thresholds, window.speaker_embedding
         self._recent = np.concatenate([self._recent[1 - RECENT_WINDOWS :], embedding[None]])
-        cluster = self._recent[self._recent @ embedding >= thresholds.same_speaker]
+        self._recent_f0 = np.append(self._recent_f0[1 - RECENT_WINDOWS :], window.f0_semitones)
+        in_cluster = self._recent @ embedding >= thresholds.same_speaker
+        size = np.count_nonzero(in_cluster)
+        cosines = self._enrolled @ self._recent[in_cluster].sum(axis=0) / size
+        f0 = in_cluster @ self._recent_f0 / size - F0_RISE_SEMITONES
         return SpeakerScores(
-            self._enrolled @ cluster.sum(axis=0) / len(cluster),
-            thresholds.score_std / math.sqrt(len(cluster)),
+            cosines,
+            thresholds.score_std / math.sqrt(size),
             (self._enrolled @ embedding >= thresholds.window)
             & (worst_utterance(window, self._enrolled) >= thresholds.utterance),
+            fused(cosines, f0 - self._enrolled_f0),
         )
+
+    def _verified(self, scores: SpeakerScores, claimed: int) -> Profile | None:
+        """The claimed speaker; or failing them, a rival who is ahead of them."""
+        if claimed not in self._rivals:
+            self._rivals[claimed] = self._enrolled @ self._enrolled[claimed] < SAME_PERSON_COSINE
+        rivals = np.where(self._rivals[claimed], scores.ranking, -np.inf)
+        count = int(self._rivals[claimed].sum()) or 1
+        needed = self._thresholds.score_std * (LEAD - LEAD_PER_LOG * math.log(count))
+        lead = scores.ranking[claimed] - rivals.max()
+        if lead - scores.standard_error >= needed:
+            is_accepted = scores.lower_bounds()[claimed] >= self._thresholds.cluster
+            return self._profiles[claimed] if is_accepted else None
+        return self._best(scores, rivals) if lead < 0 else None
+
+    def _best(self, scores: SpeakerScores, ranking: Floats) -> Profile | None:
+        best = int(ranking.argmax())
+        return self._profiles[best] if scores.lower_bounds()[best] >= self._min_unclaimed else None
 
 
 def worst_utterance(window: WindowFeatures, enrolled: Floats) -> Floats | float:

@@ -8,9 +8,9 @@ from edge_intox.events import Reason, Scored, Skip, Skipped, State, StateChanged
 from edge_intox.frontend.segmenter import Tick
 from edge_intox.scoring.alarm import next_state
 from edge_intox.scoring.evidence import Evidence
-from edge_intox.speaker.presence import present_speakers
+from edge_intox.speaker.presence import has_taken_over, present_speakers, runs_after
 from edge_intox.trip.health import InputHealth
-from edge_intox.trip.saved import SavedMean, SavedTrip, TripState
+from edge_intox.trip.saved import Alarm, SavedTrip, TripState
 
 # Unlike an alarm, these hold only while the driver is heard.
 GO_STALE = (State.BASELINE, State.SUSPECT)
@@ -35,8 +35,10 @@ class Trip:
         now, t, windows = self.now, scored.t, self.evidence.windows()
         now.silent_s = 0.0
         self._skipped.clear()
+        speakers = [now.named] if now.named else present_speakers(windows)
+        is_present = scored.driver in (now.driver, *speakers)
+        now.runs = runs_after(now.runs, scored.driver, t, is_present=is_present)
         if now.state is not State.ALARM:
-            speakers = [now.named] if now.named else present_speakers(windows)
             now.driver = speakers[0] if len(speakers) == 1 else None
             if now.driver is None:
                 return self._enter(t, State.UNKNOWN, events.SeveralDrivers(tuple(sorted(speakers))))
@@ -79,17 +81,32 @@ class Trip:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self.evidence.means) or self.now.state is State.ALARM
+        return bool(self.evidence.means or self._alarmed())
+
+    def is_taken_over(self, scored: Scored) -> bool:
+        """Whether this speaker has talked alone for so long that the trip is somebody else's."""
+        now = self.now
+        return scored.driver != now.driver and has_taken_over(now.runs[scored.driver], scored.t)
+
+    def hand_over(self, t: float) -> Changes:
+        """The last word on this trip, under its own driver's name."""
+        return self._enter(t, State.UNKNOWN, events.DriverChanged())
 
     def name_driver(self, t: float, name: str) -> Changes:
-        self.now.named = name
+        self.now.named, self.now.silent_s = name, 0.0
         return [] if self.now.driver == name else self.start_over(t)
 
     def start_over(self, t: float) -> Changes:
-        """Be `unknown` about whoever is now taken to drive."""
+        """Take up whoever is now thought to drive: as `unknown`, unless they have an alarm."""
         now, profiles = self.now, self.evidence.profiles
         driver, state = now.driver, now.state
-        now.driver = now.named or (next(iter(profiles)) if len(profiles) == 1 else None)
+        if state is State.ALARM and driver:
+            now.held_alarms[driver] = Alarm(now.since_t, now.reasons)
+        only = next(iter(profiles)) if len(profiles) == 1 else None
+        now.driver = now.named or self._returned_with_an_alarm() or only
+        if now.driver in profiles and (alarm := now.held_alarms.pop(now.driver, None)):
+            now.state, now.reasons, now.since_t = State.ALARM, alarm.reasons, alarm.since_t
+            return [self.event(t, previous=state)]
         changes = self._become_unknown(t)
         return changes if now.driver == driver else [self.event(t, previous=state)]
 
@@ -97,38 +114,52 @@ class Trip:
         """Go on with other profiles or another model. `evidence` holds nothing yet."""
         old, self.evidence, self._config = self.evidence, evidence, config
         # Evidence is relative to a profile. An alarm's is kept even so: only speech clears it.
-        kept = [
-            name
-            for name, profile in evidence.profiles.items()
-            if profile is old.profiles.get(name) or self.now.state is State.ALARM
-        ]
-        evidence.carry_over(old, kept)
+        same = [name for name, each in evidence.profiles.items() if each is old.profiles.get(name)]
+        evidence.restore(old.save(), {*same, *self._alarmed()})
         return self._settle(t, len(old.means))
 
+    def forget(self, t: float, name: str) -> Changes:
+        """Erase somebody whom the state is not about."""
+        speakers = len(self.evidence.means)
+        self.evidence.forget(name)
+        self.now.held_alarms.pop(name, None)
+        self.now.runs.pop(name, None)
+        return self._settle(t, speakers)
+
     def save(self, t: float) -> SavedTrip:
-        means = {
-            name: SavedMean(mean.windows, self.evidence.named_cues(name), mean.noise_db)
-            for name, mean in self.evidence.means.items()
-        }
-        return SavedTrip(t, self.now, means)
+        return SavedTrip(t, self.now, self.evidence.save())
 
     def restore(self, saved: SavedTrip) -> None:
         self.now = saved.trip
-        for name, mean in saved.evidence.items():
-            self.evidence.restore(name, mean.windows, mean.cues, mean.noise_db)
+        self.evidence.restore(saved.evidence, {*self.evidence.profiles, *self._alarmed()})
         self._settle(saved.t, len(saved.evidence))
 
-    def event(self, t: float, previous: State | None) -> StateChanged:
+    def withhold(self, t: float) -> None:
+        """Say nothing of the driver, whose profile is missing, unless it returns."""
+        self.now.named = None
+        self.start_over(t)
+
+    def event(self, t: float, previous: State | None, *, begins_trip: bool = False) -> StateChanged:
         now, basis = self.now, self.evidence.model.basis
         phrases = reasons.phrases(now.reasons)
-        return StateChanged(t, now.driver, now.state, previous, phrases, basis, now.reasons)
+        return StateChanged(
+            t, now.driver, now.state, previous, phrases, basis, now.reasons, begins_trip
+        )
+
+    def _alarmed(self) -> list[str | None]:
+        return [*self.now.held_alarms, *[self.now.driver] * (self.now.state is State.ALARM)]
+
+    def _returned_with_an_alarm(self) -> str | None:
+        return next((name for name in self.now.held_alarms if name in self.evidence.profiles), None)
 
     def _settle(self, t: float, speakers_before: int) -> Changes:
-        """Start over if the evidence that the state rested on has gone with a profile."""
+        """Start over if a profile that matters to the state has gone, or has come back."""
         now, evidence = self.now, self.evidence
-        now.named = now.named if now.named in evidence.profiles else None
+        if now.state is State.ALARM:
+            return []
+        has_returned = (name := self._returned_with_an_alarm()) and now.named in (None, name)
         is_still_undecided = now.driver is None and 0 < speakers_before == len(evidence.means)
-        if now.state is State.ALARM or now.driver in evidence or is_still_undecided:
+        if not has_returned and (now.driver in evidence or is_still_undecided):
             return []
         return self.start_over(t)
 
@@ -136,7 +167,9 @@ class Trip:
         why: list[Reason] = []
         if self._health.outage:
             why.append(events.NotListening(self._health.outage))
-        if not self.evidence.profiles:
+        if self.now.named and self.now.named not in self.evidence.profiles:
+            why.append(events.NoProfile(self.now.named))
+        elif not self.evidence.profiles:
             why.append(events.NoProfile())
         if not why:
             was_scored = self.now.driver in self.evidence

@@ -4,16 +4,22 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
-from edge_intox.events import Phrase, Reason, State
+from edge_intox import reasons
+from edge_intox.errors import SavedTripError
+from edge_intox.events import Reason, SeveralDrivers, State
 from edge_intox.model.migration import FORMAT_1_CUES
+from edge_intox.scoring.evidence import SavedMean
+from edge_intox.speaker.presence import Run
 
-Count = Annotated[int, Meta(ge=1)]
+
+class Alarm(msgspec.Struct, frozen=True):
+    since_t: float
+    reasons: tuple[Reason, ...]
 
 
 class TripState(msgspec.Struct):
-    number: int = 0  # of trips that ended before it
     named: str | None = None  # who was said to drive
     driver: str | None = None  # whom the state is about
     state: State = State.UNKNOWN
@@ -21,42 +27,55 @@ class TripState(msgspec.Struct):
     since_t: float = 0.0  # when the state began
     scored_t: float = 0.0  # when the driver was last scored
     silent_s: float = 0.0  # of live audio without speech
-
-
-class SavedMean(msgspec.Struct, frozen=True):
-    windows: Count
-    cues: dict[str, float]
-    noise_db: float
+    # Alarms of people whom the state is no longer about. Each returns when its driver does.
+    held_alarms: dict[str, Alarm] = {}
+    runs: dict[str, Run] = {}
 
 
 class SavedTrip(msgspec.Struct, frozen=True):
-    t: float
+    t: Annotated[float, Meta(ge=0, lt=1e12)]
     trip: TripState
     evidence: dict[str, SavedMean]
 
+    def without(self, name: str) -> "SavedTrip":
+        """A trip that is about this driver ends with them."""
+        trip = self.trip
+        if trip.driver == name:
+            return SavedTrip(self.t, TripState(), {})
+        held, runs = _without(trip.held_alarms, name), _without(trip.runs, name)
+        why = tuple(each for each in trip.reasons if not isinstance(each, SeveralDrivers))
+        trip = replace(trip, reasons=why, held_alarms=held, runs=runs)
+        return SavedTrip(self.t, trip, _without(self.evidence, name))
 
-class _MeanOf020(msgspec.Struct):
-    windows: Count
-    change: list[float]  # of `FORMAT_1_CUES`, and then of the noise
 
-
-class _TripOf020(TripState):
-    reasons: tuple[str, ...] = ()  # type: ignore[assignment]
-    averages: dict[str, _MeanOf020] = {}
+def _without(by_name: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in by_name.items() if key != name}
 
 
 def read_saved(data: bytes) -> SavedTrip:
-    """Release 0.2.0 wrote a pair, and an upgrade must not lose its alarm."""
-    saved = msgspec.json.decode(data, type=SavedTrip | tuple[float, msgspec.Raw])
-    if isinstance(saved, SavedTrip):
-        return saved
-    t, old = saved[0], msgspec.json.decode(saved[1], type=_TripOf020)
-    fields: dict[str, Any] = asdict(old) | {"reasons": tuple(map(Phrase, old.reasons))}
-    trip = TripState(*(fields[name] for name in TripState.__struct_fields__))
-    evidence = {}
-    for name, mean in old.averages.items():
-        *cues, noise_db = mean.change
-        evidence[name] = SavedMean(
-            mean.windows, dict(zip(FORMAT_1_CUES, cues, strict=True)), noise_db
+    try:
+        stored = msgspec.json.decode(data)
+        saved = msgspec.convert(
+            _from_020(*stored) if isinstance(stored, list) else stored, SavedTrip
         )
-    return SavedTrip(t, trip, evidence)
+        held = [why for alarm in saved.trip.held_alarms.values() for why in alarm.reasons]
+        reasons.phrases([*saved.trip.reasons, *held])  # fails for a cue that we do not know
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise SavedTripError(
+            f"this is not a saved trip: {error}. Give the bytes that Detector.save() returned."
+        ) from error
+    return saved
+
+
+def _from_020(t: float, trip: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.2.0 wrote a pair, with reasons as phrases and the noise after the cues."""
+    evidence = {
+        name: {
+            "windows": mean["windows"],
+            "cues": dict(zip(FORMAT_1_CUES, mean["change"][:-1], strict=True)),
+            "noise_db": mean["change"][-1],
+        }
+        for name, mean in trip["averages"].items()
+    }
+    phrases = [{"code": "phrase", "text": text} for text in trip["reasons"]]
+    return {"t": t, "trip": trip | {"reasons": phrases}, "evidence": evidence}

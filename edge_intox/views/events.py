@@ -37,12 +37,19 @@ def in_words(event: Event) -> str:
         case Summary():
             facts = [f"{counted(event.windows, 'window')} scored in {clock(event.seconds)}"]
             facts += [f"{count} skipped ({reason})" for reason, count in event.skipped.items()]
-            facts += [counted(event.alarms, "alarm")]
+            facts += [alarms_in_words(event)]
             return (
                 f"{printable(event.file or 'Result')}: "
                 f"{state_in_words(event.state, event.driver, event.reasons)}\n"
                 f"  {', '.join(facts)}; {BASES[event.basis]}"
             )
+
+
+def alarms_in_words(summary: Summary) -> str:
+    """It says whose they were, unless they are all the last driver's."""
+    whose = summary.alarmed_drivers
+    is_plain = whose in ((), (summary.driver,))
+    return counted(summary.alarms, "alarm") + ("" if is_plain else f" ({', '.join(whose)})")
 
 
 def state_in_words(state: State, driver: str | None, reasons: tuple[str, ...]) -> str:

@@ -135,7 +135,7 @@ def _speaker(window: Scored | Skipped | None) -> Text:
     if isinstance(window, Scored):
         return Text(window.driver, "bold")
     if window and window.reason is Skip.ANOTHER_SPEAKER:
-        return Text("somebody else")
+        return Text("not recognized")
     return Text(f"cannot tell: {window.reason}" if window else "nobody yet", "dim")
 
 

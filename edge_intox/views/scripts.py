@@ -75,7 +75,7 @@ ENGLISH = Script(
         Trouble.QUIET: "Too quiet: speak up, come closer, or raise the microphone's gain.",
         Trouble.CLIPPED: "The sound is clipped: move back, or lower the microphone's gain.",
         Trouble.NOISY: "Your voice is not clear of the noise: turn off the fan and the radio.",
-        Trouble.ANOTHER_VOICE: "That sounded like another voice: only the driver may talk.",
+        Trouble.ANOTHER_VOICE: "The voice does not match: talk alone, into the usual microphone.",
     },
 )
 
@@ -134,7 +134,7 @@ GERMAN = Script(
         Trouble.QUIET: "Zu leise: Sprechen Sie lauter oder näher am Mikrofon.",
         Trouble.CLIPPED: "Übersteuert: Halten Sie mehr Abstand oder stellen Sie den Pegel leiser.",
         Trouble.NOISY: "Ihre Stimme geht im Lärm unter: Schalten Sie Lüftung und Radio aus.",
-        Trouble.ANOTHER_VOICE: "Das klang nach einer anderen Stimme: Bitte sprechen Sie allein.",
+        Trouble.ANOTHER_VOICE: "Die Stimme passt nicht: Sprechen Sie allein ins übliche Mikrofon.",
     },
 )
 

@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Iterable, Iterator
 
-from edge_intox.audio import Gap, Samples
-from edge_intox.audio.level import SILENCE_DBFS, level_dbfs
+from edge_intox.audio import Block, main_samples
+from edge_intox.audio.level import level_dbfs
 from edge_intox.detector import Detector
 from edge_intox.errors import MicrophoneError
 from edge_intox.events import Scored, Skipped, Summary
@@ -17,7 +17,7 @@ def is_live(as_json: bool = False) -> bool:
 
 
 def show_trip(
-    title: str, detector: Detector, source: Iterable[Samples | Gap], as_json: bool = False
+    title: str, detector: Detector, source: Iterable[Block], as_json: bool = False
 ) -> Summary:
     """It ends with the summary, also when Ctrl-C or the microphone cuts it short."""
     try:
@@ -33,15 +33,15 @@ def show_trip(
     return summary
 
 
-def _in_a_panel(title: str, detector: Detector, source: Iterable[Samples | Gap]) -> None:
+def _in_a_panel(title: str, detector: Detector, source: Iterable[Block]) -> None:
     from edge_intox.views.live import Screen, trip_panel
 
     window: Scored | Skipped | None = None
 
-    def drawn() -> Iterator[Samples | Gap]:
+    def drawn() -> Iterator[Block]:
         for block in source:
             yield block
-            level = SILENCE_DBFS if isinstance(block, Gap) else level_dbfs(block)
+            level = level_dbfs(main_samples(block))
             screen.draw(trip_panel(title, detector, level, window))
 
     with Screen(sys.stdout) as screen:

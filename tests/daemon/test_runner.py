@@ -78,6 +78,7 @@ def test_an_alarm_outlasts_a_new_profile_but_not_the_drivers_deletion(
     assert runner.summary().state == State.ALARM
     assert b"ana" in (tmp_path / "trip.json").read_bytes()
     store.delete("ana")
+    runner.forget("ana")
     runner.use(runner.resources.with_current_profiles())
     assert (runner.summary().state, runner.summary().driver) == (State.UNKNOWN, None)
     assert b"ana" not in (tmp_path / "trip.json").read_bytes()

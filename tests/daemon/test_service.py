@@ -70,7 +70,7 @@ def test_profiles_are_managed_through_the_daemon(daemon, short_folder):
     daemon.run("enroll", "ana", ENROLLMENT)
     assert (daemon.status()["drivers"], daemon.status()["driver"]) == (["ana"], "ana")
     assert "--replace" in daemon.run("enroll", "ana", ENROLLMENT, status=2).stderr
-    daemon.run("enroll", "ana", ENROLLMENT, "--add")
+    daemon.run("enroll", "ana", SOBER_TRIP, "--add")
     assert "2 sessions" in daemon.run("drivers", "list").stdout
     assert "baseline" in daemon.run("replay", SOBER_TRIP).stdout
 
@@ -153,7 +153,7 @@ def test_a_full_disk_stops_nothing_and_is_named(daemon, store, broker):
         status = daemon.ask(RESET)
         eventually(lambda: status["trip"] in [s["trip"] for s in payloads(received, "state")])
     assert "would not survive a restart" in status["problems"][0]
-    assert "cannot write" in daemon.run("enroll", "ana", ENROLLMENT, "--add", status=2).stderr
+    assert "cannot write" in daemon.run("enroll", "ana", SOBER_TRIP, "--add", status=2).stderr
     assert store.path("ana").read_bytes() == before
 
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)

@@ -17,6 +17,10 @@ from tests.golden.scenarios import DEMO, HERE, SCENARIOS
 from tests.support import EDGE_INTOX, run
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
+# Phrases are for people, and may be reworded.
+REWORDED = {
+    "another voice talks": "the voice does not match the driver's (another person, or microphone)"
+}
 EXAMPLES = (HERE / "examples.md").read_text()
 
 
@@ -34,7 +38,7 @@ def assert_same(event, golden):
             assert event[key] == pytest.approx(expected, abs=0.11), event
         elif key == "reasons":
             for found, wanted in zip(event[key], expected, strict=True):
-                assert NUMBER.sub("", found) == NUMBER.sub("", wanted)
+                assert NUMBER.sub("", found) == NUMBER.sub("", REWORDED.get(wanted, wanted))
                 for a, b in zip(NUMBER.findall(found), NUMBER.findall(wanted), strict=True):
                     assert abs(int(a.replace(".", "")) - int(b.replace(".", ""))) <= 1, event
         else:

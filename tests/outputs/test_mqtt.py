@@ -30,7 +30,7 @@ def test_a_late_subscriber_finds_the_state_and_the_health(broker, publisher, pub
     assert payloads(later, "health")[0]["status"] == "ok"
     assert set(payloads(later, "state")[0]) == {
         *("event", "t", "driver", "state", "previous", "reasons", "reason_codes", "basis"),
-        *("vehicle", "trip", "sequence", "utc", "schema"),
+        *("vehicle", "trip", "sequence", "utc", "schema", "begins_trip"),
     }
 
 

@@ -24,7 +24,7 @@ def test_a_difference_between_days_is_kept_apart_from_that_between_windows(model
     ]
     assert (baseline.mean[f0], baseline.within_scatter[f0]) == (11, 8)
     assert baseline.between_scatter[f0] == 6 * 1**2 + 2 * 3**2
-    assert baseline.effective_sessions == pytest.approx(8**2 / (6**2 + 2**2))
+    assert baseline.effective_days == pytest.approx(8**2 / (6**2 + 2**2))
 
 
 def test_a_stored_profile_keeps_each_sessions_time(store, model, speech):

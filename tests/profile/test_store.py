@@ -55,11 +55,11 @@ def test_a_profile_is_rebuilt_for_another_model(store, model, profile):
     assert rebuilt.baseline.mean[f0] == pytest.approx(profile.baseline.mean[f0])  # needs no network
 
 
-def test_a_name_is_overwritten_only_on_request(store, model, speech):
+def test_a_name_is_overwritten_only_on_request(store, model, speech, later_speech):
     with pytest.raises(ProfileError, match="--replace"):
         store.save("ana", speech, model)
-    store.save("ana", speech, model, "add")
-    assert store.load("ana", model).baseline.effective_sessions == 2
+    store.save("ana", later_speech, model, "add")
+    assert store.load("ana", model).baseline.effective_days == pytest.approx(2, abs=0.05)
     store.save("ana", speech, model, "replace")
     assert len(store.sessions("ana")) == 1
 
@@ -72,22 +72,22 @@ def test_somebody_else_cannot_be_added(store, model, other_parked):
     assert len(store.sessions("ana")) == 1
 
 
-def test_writers_at_the_same_time_lose_nothing(store, model, speech):
+def test_writers_at_the_same_time_lose_nothing(store, model, later_speech):
+    def add(part):
+        session = dataclasses.replace(later_speech, pcm=later_speech.pcm[part], snr_db=[20.0] * 4)
+        ProfileStore(store.folder).save("ana", session, model, "add")
+
     with ThreadPoolExecutor(4) as pool:
-        list(
-            pool.map(
-                lambda _: ProfileStore(store.folder).save("ana", speech, model, "add"), range(4)
-            )
-        )
+        list(pool.map(add, np.arange(16).reshape(4, 4)))
     assert len(store.sessions("ana")) == 5
 
 
-def test_a_write_that_fails_leaves_the_old_profile(store, model, speech):
+def test_a_write_that_fails_leaves_the_old_profile(store, model, later_speech):
     before, limits = store.path("ana").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 1000, limits[1]))
     try:
         with pytest.raises(ProfileError, match="cannot write"):
-            store.save("ana", speech, model, "add")
+            store.save("ana", later_speech, model, "add")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.read_bytes() for file in store.folder.iterdir()] == [before]

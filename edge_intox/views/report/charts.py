@@ -21,6 +21,7 @@ from edge_intox.scoring.llr import CueChange
 # 95% of sober trips stay within this many deviations.
 SOBER_DEVIATIONS = 1.96
 MAX_CUE_POINTS = 200
+LABEL_HEIGHT = 14
 TIME_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 SHADES = np.array([(14, 18, 38), (56, 58, 130), (60, 150, 170), (250, 244, 200)])
 
@@ -76,6 +77,16 @@ def evidence_lines(trace: Trace, x: Axis, y: Axis) -> dict[str, str]:
         driver: _points((x(w.t), y(w.evidence)) for w, _ in trace.scored if w.driver == driver)
         for driver in drivers
     }
+
+
+def evidence_labels(trace: Trace, x: Axis, y: Axis) -> dict[str, tuple[float, float]]:
+    """With several lines, each gets its driver's name above its end, clear of the other names."""
+    ends = {window.driver: (x(window.t), y(window.evidence)) for window, _ in trace.scored}
+    labels, lowest = {}, math.inf
+    for driver, (at, height) in sorted(ends.items(), key=lambda each: -each[1][1]):
+        lowest = min(height, lowest) - LABEL_HEIGHT
+        labels[driver] = at, round(lowest, 1)
+    return labels if len(labels) > 1 else {}
 
 
 def state_spans(trace: Trace, seconds: float) -> Iterator[tuple[StateChanged, float]]:

@@ -7,6 +7,7 @@ import jinja2
 
 from edge_intox.files.private import replacing
 from edge_intox.replay.batch import Result
+from edge_intox.views.events import alarms_in_words
 from edge_intox.views.report import charts
 from edge_intox.views.results import tally
 from edge_intox.views.text import clock, counted, note, printable
@@ -22,6 +23,7 @@ def write_report(path: Path, results: Sequence[Result]) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"clock": clock, "counted": counted, "printable": printable}
+    environment.filters["alarms"] = alarms_in_words
     page = environment.get_template("page.html").stream(
         results=results,
         is_test=any(result.case.expected for result in results),

@@ -1,0 +1,83 @@
+"""Which channels of a multichannel input are worth listening to.
+
+Channels are selected, never mixed. A mix cancels two in opposite phase, adds a dead one's hiss,
+comb-filters spaced microphones, and lays a passenger's voice over the driver's.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from edge_intox.audio import Samples
+from edge_intox.kernels import Floats
+
+# Channels are compared by their envelopes, in frames of 20 ms and stretches of this many frames.
+FRAMES_PER_SECOND, STRETCH_FRAMES = 50, 12
+# About 8 kHz: enough samples to tell a frame's power.
+SAMPLES_PER_FRAME = 160
+
+# The main channel is the most modulated over about ten seconds. Another takes over at 6 dB, so that
+# two good microphones never alternate.
+MEMORY, TAKEOVER = 0.975, 4.0
+
+# The others are reviewed about once a second, on the envelopes of the last few seconds.
+REVIEW_STRETCHES, ENVELOPE_STRETCHES = 4, 16
+# Speech varies its envelope by more than this share of the mean. Hum, hiss and a road do not.
+MIN_MODULATION = 0.3
+# A channel whose envelope correlates this well with one that is heard holds the same sound.
+COPY_CORRELATION = 0.9
+# One that has held nothing of its own for this many reviews is no longer heard.
+HANGOVER_REVIEWS = 30
+MAX_OTHERS = 3
+
+
+class ChannelSelector:
+    """Follows the `main` channel, and up to `max_others` that hold sound of their own."""
+
+    def __init__(self, rate_hz: int, channels: int, max_others: int) -> None:
+        self._frame, self._max_others = rate_hz // FRAMES_PER_SECOND, max_others
+        self.stretch = STRETCH_FRAMES * self._frame  # in samples
+        self.main = 0
+        self.others: dict[int, int] = {}  # with the reviews that each has left
+        self._activity = np.zeros(channels)
+        self._envelopes: deque[Floats] = deque(maxlen=ENVELOPE_STRETCHES)
+        self._stretches = 0
+
+    def measure(self, stretches: Samples) -> list[tuple[Floats, Floats]]:
+        """For `update`: each stretch's power as (channel, frame), and its deviation over time."""
+        frames = stretches.reshape(-1, STRETCH_FRAMES, self._frame, stretches.shape[2])
+        thinned = frames[:, :, :: self._frame // SAMPLES_PER_FRAME].transpose(0, 3, 1, 2)
+        # Pre-emphasis removes a DC offset and the car's rumble.
+        emphasized = np.subtract(thinned[..., 1:], thinned[..., :-1], order="C")
+        power = np.vecdot(emphasized, emphasized)
+        return list(zip(power, power.std(axis=2), strict=True))
+
+    def update(self, power: Floats, deviation: Floats) -> None:
+        self._activity = MEMORY * self._activity + deviation
+        best = int(self._activity.argmax())
+        if self._activity[best] > TAKEOVER * self._activity[self.main] and best not in self.others:
+            self.main = best
+        self._envelopes.append(power)
+        self._stretches += 1
+        if self._max_others and self._stretches % REVIEW_STRETCHES == 0:
+            self._review(np.sqrt(np.concatenate(self._envelopes, axis=1)))
+
+    def _review(self, envelopes: Floats) -> None:
+        means = envelopes.mean(axis=1)
+        envelopes -= means[:, None]
+        deviations = np.sqrt(np.vecdot(envelopes, envelopes))
+        is_new = deviations > MIN_MODULATION * means * envelopes.shape[1] ** 0.5
+
+        def hear(channel: int) -> None:
+            """Its copies hold nothing new."""
+            least = COPY_CORRELATION * deviations * deviations[channel]
+            is_new[envelopes @ envelopes[channel] > least] = is_new[channel] = False
+
+        hear(self.main)
+        for channel in self.others:
+            self.others[channel] = HANGOVER_REVIEWS if is_new[channel] else self.others[channel] - 1
+            hear(channel)
+        self.others = {channel: left for channel, left in self.others.items() if left}
+        while is_new.any() and len(self.others) < self._max_others:
+            self.others[channel := int((deviations * is_new).argmax())] = HANGOVER_REVIEWS
+            hear(channel)

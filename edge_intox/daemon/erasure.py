@@ -1,0 +1,26 @@
+"""Erases a deleted driver from what a daemon that is not running has left behind."""
+
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_intox.config import Config
+from edge_intox.daemon.control import claimed
+from edge_intox.daemon.protocol import run_folder
+from edge_intox.daemon.trip_file import TripFile
+from edge_intox.errors import DaemonError, SavedTripError
+from edge_intox.outputs.envelope import new_trip
+from edge_intox.trip.saved import read_saved
+
+
+def erase_while_stopped(config: Config, name: str) -> None:
+    """If this fails, the next daemon finds no profile of that name, and says nothing of them."""
+    with suppress(OSError, ValueError, SavedTripError, DaemonError):
+        file = TripFile(folder := run_folder(config))
+        if stored := file.load():
+            with claimed(folder):
+                saved = read_saved(bytes(stored.detector))
+                trip = new_trip() if saved.trip.driver == name else stored.trip
+                detector = msgspec.Raw(msgspec.json.encode(saved.without(name)))
+                file.save(replace(stored, trip=trip, detector=detector))

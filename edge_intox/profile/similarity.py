@@ -1,0 +1,66 @@
+"""Whether two stretches of speech are in one voice, and whether they are one recording."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_intox.kernels import Floats
+from edge_intox.model.calibration import Verification
+
+# Speakers differ in F0 by more than one speaker's days do, so it breaks ties between embeddings.
+# The penalty has heavy tails, since alcohol and noise move F0 by a few semitones.
+F0_WEIGHT, F0_SCALE_SEMITONES = 0.1, 2.5
+
+# Whole sessions match better than windows do. These thresholds lie so many `score_std` above the
+# one for trips. They were chosen on dev speakers; docs/profiles.md has the error rates.
+SAME_SPEAKER_SESSION, TWO_SPEAKERS = 2.1, 3.1
+
+# A window repeats a recording if their envelopes, in frames of 20 ms, correlate this well at some
+# lag. The same words, read again, do not.
+ENVELOPE_FRAME, REPEAT_CORRELATION = 320, 0.9
+
+
+def fused(cosine: Floats | float, f0_difference: Floats | float) -> Floats:
+    return np.asarray(cosine - F0_WEIGHT * np.log1p((f0_difference / F0_SCALE_SEMITONES) ** 2))
+
+
+def threshold(verification: Verification, deviations: float) -> float:
+    return verification.cluster + deviations * verification.score_std
+
+
+def second_speaker(embeddings: Floats, verification: Verification) -> NDArray[np.bool_]:
+    """Split windows in two by 2-means. Mark the smaller part, if it is somebody else's."""
+    centred = embeddings - embeddings.mean(axis=0)
+    cosines = embeddings @ embeddings.T
+    in_first = np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0
+    for _ in range(5):
+        if not 1 < in_first.sum() < len(in_first) - 1:
+            return np.zeros_like(in_first)
+        first, second = (embeddings[part].sum(axis=0) for part in (in_first, ~in_first))
+        parts = in_first, ~in_first
+        in_first = (
+            embeddings @ (first / np.linalg.norm(first) - second / np.linalg.norm(second)) > 0
+        )
+    # Dividing by the cosines within each part takes out the noise of single windows.
+    within = [cosines[part][:, part][~np.eye(part.sum(), dtype=bool)].mean() for part in parts]
+    between = cosines[parts[0]][:, parts[1]].mean() / np.sqrt(max(within[0] * within[1], 1e-6))
+    are_two = between < threshold(verification, TWO_SPEAKERS)
+    return np.asarray(min(parts, key=np.count_nonzero) & are_two)
+
+
+def envelopes(pcm: NDArray[np.int16]) -> Floats:
+    """Return (window, frame). Pre-emphasis keeps a car's rumble out of it."""
+    frames = (window.reshape(-1, ENVELOPE_FRAME).astype(np.float32) for window in pcm)
+    return np.array([np.diff(each).std(axis=1) for each in frames])
+
+
+def repeated_share(new: Floats, old: Floats) -> float:
+    """The share of new windows that occur in the old, however they were cut, scaled or coded."""
+    lagged = _standardized(np.lib.stride_tricks.sliding_window_view(old.ravel(), new.shape[1] // 2))
+    halves = _standardized(new[:, : new.shape[1] // 2 * 2].reshape(-1, new.shape[1] // 2))
+    return float(np.mean([(lagged @ half).max() > REPEAT_CORRELATION for half in halves]))
+
+
+def _standardized(rows: Floats) -> Floats:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    centred /= np.sqrt(np.vecdot(centred, centred))[:, None] + 1e-9
+    return np.asarray(centred)
