@@ -13,6 +13,8 @@ from edge_intox.errors import AudioError, ProfileError
 from edge_intox.events import Health, Scored, Skip, State, StateChanged, to_json
 from edge_intox.lab.simulator.noise import tune
 from edge_intox.profile.profile import Profile
+from edge_intox.scoring.evidence import Evidence
+from edge_intox.scoring.llr import MeanDelta
 from tests.support import hiss, silence, states, trip
 
 UNKNOWN, BASELINE, SUSPECT, ALARM = State
@@ -237,3 +239,14 @@ def test_misuse_is_named(model, profile):
         Detector(model, dataclasses.replace(profile, model="other"))
     with pytest.raises(ProfileError, match='"bea"'):
         Detector(model, profile, driver="bea")
+
+
+@pytest.mark.parametrize(
+    ("moved", "named"),
+    [({"f0": 2.0, "network_score": -9.0}, ["f0"]), ({"f0": -2.0, "log_duration": -0.1}, [None])],
+)
+def test_a_cue_that_moved_away_from_alcohol_is_no_reason(model, profile, moved, named):
+    sober, evidence = model.calibration.sober, Evidence(model, [profile])
+    cues = [moved.get(cue, -1e-6) for cue in model.calibration.cues]
+    evidence.means["ana"] = MeanDelta(9, np.add(cues, sober.bias), 0.0)
+    assert [getattr(each, "cue", None) for each in evidence.moved_cues("ana")] == named

@@ -14,15 +14,16 @@ from scipy.stats import binom
 from edge_intox import Detector, Enrollment
 from edge_intox.audio.recording import load_recording
 from edge_intox.errors import EnrollmentError
-from edge_intox.events import Skip, Skipped, State
+from edge_intox.events import Skip, Skipped, State, StateChanged
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import by_speaker
 from edge_intox.lab.simulator.cabin import PARKED_SNR_DB, drive
 from edge_intox.lab.simulator.effects import typical_alcohol
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
-from edge_intox.model.extractor import FeatureExtractor
+from edge_intox.model.extractor import FeatureExtractor, WindowFeatures
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.profile import Profile, require_addable
+from edge_intox.profile.selection import WindowSelection
 
 SPEAKERS = 18
 ENROLLMENT_S, TRIP_S, SNR_DB = 70, 50, 15
@@ -157,3 +158,45 @@ def test_a_stranger_of_the_same_sex_can_seldom_be_added_to_a_profile(pairs, mode
         return True
 
     assert sum(itertools.starmap(is_added, pairs)) <= at_most(SAME_SEX_SESSIONS, len(pairs))
+
+
+def test_the_owners_other_days_can_be_added(drivers, model):
+    def is_added(driver):
+        windows = [each for each in driver.sober if isinstance(each, WindowFeatures)]
+        try:
+            require_addable("driver", [driver.enrolled], SoberSession(None, windows), model)
+        except EnrollmentError:
+            return False
+        return True
+
+    assert list(map(is_added, drivers)).count(False) <= at_most(0.05, SPEAKERS)
+
+
+def test_an_enrollment_of_two_people_is_seldom_taken_for_one(pairs, drivers, model):
+    def is_refused(*people):
+        selection = WindowSelection(model.calibration.verification)
+        for windows in zip(*(person.enrolled.windows for person in people), strict=False):
+            selection.candidates += windows
+        try:
+            selection.chosen("it")
+        except EnrollmentError as error:
+            return "more than one voice" in str(error)
+        return False
+
+    assert not any(map(is_refused, drivers))
+    assert [is_refused(*pair) for pair in pairs].count(False) <= at_most(0.04, len(pairs))
+
+
+@pytest.mark.parametrize("size", [2, SPEAKERS])
+def test_a_named_driver_is_assessed_and_an_enrolled_colleague_is_not(drivers, model, size):
+    def is_assessed(named, other, features):
+        fleet = [named, other] if size == 2 else drivers
+        detector = Detector(model, *(each.profile for each in fleet), driver=named.profile.name)
+        events = detector.process(features)
+        return any(isinstance(e, StateChanged) and e.state != State.UNKNOWN for e in events)
+
+    everybody = list(itertools.permutations(drivers, 2))
+    passed = sum(is_assessed(named, other, other.sober) for named, other in everybody)
+    assert passed <= at_most(0.003, len(everybody))
+    assessed = [is_assessed(named, other, named.sober) for named, other in everybody]
+    assert np.mean(assessed) >= 0.9

@@ -17,6 +17,10 @@ from edge_intox.profile.profile import Profile
 from edge_intox.profile.similarity import fused
 
 RECENT_WINDOWS = 40
+# A cluster's core is its windows that are this many `score_std` more alike than `same_speaker`.
+CORE_MARGIN = 1.75
+# If the rest match a profile better than the core does by this many, they are another speaker's.
+MIXED_GAP = 2.0
 # With more profiles than this, a stranger is likely to resemble one, so the threshold rises.
 FEW_PROFILES = 5
 # A claimed speaker must lead the best of R rivals by `score_std` (LEAD - LEAD_PER_LOG * log R).
@@ -29,17 +33,19 @@ SAME_PERSON_COSINE = 0.7
 F0_RISE_SEMITONES = 0.5
 
 
+class Mean(NamedTuple):
+    scores: Floats
+    standard_error: float
+
+
 class SpeakerScores(NamedTuple):
     """One window against every profile."""
 
-    cluster: Floats  # the mean cosine of the recent windows in its voice
-    standard_error: float  # of that mean
-    is_consistent: NDArray[np.bool_]  # the window, and each utterance in it, matches too
-    ranking: Floats  # `cluster`, fused with F0, for choosing between profiles
-
-    def lower_bounds(self) -> Floats:
-        """What `Verification.cluster` is a threshold on."""
-        return np.where(self.is_consistent, self.cluster - self.standard_error, -np.inf)
+    # What `Verification.cluster` is a threshold on. -inf where the window alone does not match.
+    lower_bounds: Floats
+    cluster: Mean  # of the recent windows that resemble it
+    core: Mean  # of those that resemble it most, fused with F0
+    window: Floats  # its own cosine
 
 
 class SpeakerVerifier:
@@ -74,7 +80,9 @@ class SpeakerVerifier:
         if is_claimed and is_driver.any():
             speaker = self._verified(scores, int(is_driver.argmax()))
         else:
-            speaker = self._best(scores, scores.ranking + scores.standard_error * is_driver)
+            speaker = self._best(
+                scores, scores.cluster.scores + scores.cluster.standard_error * is_driver
+            )
         # Across bandwidths a speaker is seldom verified, and the cues mean nothing if they are.
         candidates = [speaker] if speaker else list(compress(self._profiles, is_driver))
         if not any(
@@ -89,34 +97,54 @@ class SpeakerVerifier:
         thresholds, embedding = self._thresholds, window.speaker_embedding
         self._recent = np.concatenate([self._recent[1 - RECENT_WINDOWS :], embedding[None]])
         self._recent_f0 = np.append(self._recent_f0[1 - RECENT_WINDOWS :], window.f0_semitones)
-        in_cluster = self._recent @ embedding >= thresholds.same_speaker
-        size = np.count_nonzero(in_cluster)
-        cosines = self._enrolled @ self._recent[in_cluster].sum(axis=0) / size
-        f0 = in_cluster @ self._recent_f0 / size - F0_RISE_SEMITONES
+        similarity = self._recent @ embedding
+        in_core = similarity >= thresholds.same_speaker + CORE_MARGIN * thresholds.score_std
+        in_core[-1] = True
+        in_cluster = in_core | (similarity >= thresholds.same_speaker)
+        (cluster, error), (core, core_error) = map(self._mean_cosines, (in_cluster, in_core))
+        bounds = cluster - error
+        # The driver's windows can join a similar passenger's cluster and lift it, but not its core.
+        if np.count_nonzero(in_core) > 1 and (in_rest := in_cluster & ~in_core).any():
+            is_mixed = self._mean_cosines(in_rest).scores > core + MIXED_GAP * thresholds.score_std
+            cluster = np.where(is_mixed, core, cluster)
+            bounds = np.where(is_mixed, core - core_error, bounds)
+        f0 = in_core @ self._recent_f0 / np.count_nonzero(in_core)
+        own = self._enrolled @ embedding
+        matches = own >= thresholds.window
+        matches &= worst_utterance(window, self._enrolled) >= thresholds.utterance
         return SpeakerScores(
-            cosines,
-            thresholds.score_std / math.sqrt(size),
-            (self._enrolled @ embedding >= thresholds.window)
-            & (worst_utterance(window, self._enrolled) >= thresholds.utterance),
-            fused(cosines, f0 - self._enrolled_f0),
+            np.where(matches, bounds, -np.inf),
+            Mean(cluster, error),
+            Mean(fused(core, f0 - F0_RISE_SEMITONES - self._enrolled_f0), core_error),
+            own,
         )
+
+    def _mean_cosines(self, chosen: NDArray[np.bool_]) -> Mean:
+        """Of some recent windows against every profile."""
+        size = np.count_nonzero(chosen)
+        cosines = self._enrolled @ (chosen @ self._recent) / size
+        return Mean(cosines, self._thresholds.score_std / math.sqrt(size))
 
     def _verified(self, scores: SpeakerScores, claimed: int) -> Profile | None:
         """The claimed speaker; or failing them, a rival who is ahead of them."""
         if claimed not in self._rivals:
             self._rivals[claimed] = self._enrolled @ self._enrolled[claimed] < SAME_PERSON_COSINE
-        rivals = np.where(self._rivals[claimed], scores.ranking, -np.inf)
+        rivals = np.where(self._rivals[claimed], scores.core.scores, -np.inf)
         count = int(self._rivals[claimed].sum()) or 1
         needed = self._thresholds.score_std * (LEAD - LEAD_PER_LOG * math.log(count))
-        lead = scores.ranking[claimed] - rivals.max()
-        if lead - scores.standard_error >= needed:
-            is_accepted = scores.lower_bounds()[claimed] >= self._thresholds.cluster
+        lead = scores.core.scores[claimed] - rivals.max()
+        # After a change of speaker the core may still be the last one's, so the window must nearly
+        # have that lead by itself.
+        best_rival = scores.window[self._rivals[claimed]].max(initial=-np.inf)
+        own_lead = scores.window[claimed] - best_rival + self._thresholds.score_std / 2
+        if min(lead - scores.core.standard_error, own_lead) >= needed:
+            is_accepted = scores.lower_bounds[claimed] >= self._thresholds.cluster
             return self._profiles[claimed] if is_accepted else None
         return self._best(scores, rivals) if lead < 0 else None
 
     def _best(self, scores: SpeakerScores, ranking: Floats) -> Profile | None:
         best = int(ranking.argmax())
-        return self._profiles[best] if scores.lower_bounds()[best] >= self._min_unclaimed else None
+        return self._profiles[best] if scores.lower_bounds[best] >= self._min_unclaimed else None
 
 
 def worst_utterance(window: WindowFeatures, enrolled: Floats) -> Floats | float:

@@ -105,6 +105,7 @@ def real_stranger(model):
 
 
 def real_two_enrolled(model):
+    """Recorded with 0.3.0. Release 0.2.0 scored the window at 137 s, which joins both voices."""
     profiles = [enrolled(model, name, chapter(name, 0)) for name in ("ls61", "ls2902")]
     detector = Detector(model, *profiles)
     turns = [chapter(name, 1, 20)[: 45 * 16000] for name in ("ls61", "ls2902")]

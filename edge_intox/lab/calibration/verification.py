@@ -55,7 +55,7 @@ def fit_verification(trials: Sequence[Trial]) -> Verification:
     for trip in trips:
         if len(trip.windows) >= MIN_WINDOWS:
             verifier = SpeakerVerifier(profiles, thresholds)
-            bounds = [verifier.score(window).lower_bounds() for window in trip.windows]
+            bounds = [verifier.score(window).lower_bounds for window in trip.windows]
             is_other = [profile.name != trip.speaker for profile in profiles]
             impostors += np.sort(bounds, axis=0)[-MIN_WINDOWS][is_other].clip(0).tolist()
     return replace(thresholds, cluster=quantile(impostors, 1 - IMPOSTOR_TRIPS))
