@@ -44,12 +44,12 @@ def command(
 
     setup = Setup(config, model=model)
     old, files = setup.model, read_files(setup.model_folder, setup.model.spec)
-    _, held_out = pipeline.divide(read_corpus(corpus, channel))
+    _, held_out = pipeline.divide(read_corpus(corpus, channel), old.spec.cohorts)
     pipeline.require_enough(held_out)
     out.mkdir(parents=True, exist_ok=True)
     scratch = work or out / "unfinished"
     plan = pipeline.CalibrationPlan(noise, false_alarms, seed)
-    spec = pipeline.calibrate(old, held_out, plan, scratch)
+    spec = pipeline.calibrate(old, held_out, plan, scratch, labelled=old.basis == "recorded")
     write_folder(out, spec, files)
     if work is None:
         shutil.rmtree(scratch)

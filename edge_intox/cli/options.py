@@ -52,7 +52,7 @@ false_alarms = click.option(
     default=0.01,
     show_default=True,
     metavar="SHARE",
-    help="The share of sober trips that may alarm.",
+    help="The share of alarms in sober trips to aim for.",
 )
 work = click.option(
     "--work", type=FOLDER, metavar="DIR", help="Keep intermediate files here, and reuse them."

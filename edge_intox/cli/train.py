@@ -63,7 +63,9 @@ def command(
     from edge_intox.errors import CorpusError
     from edge_intox.frontend.fbank import FilterbankSettings
     from edge_intox.lab.corpus.read import read_corpus
+    from edge_intox.model.folder import BUNDLED, read_spec
     from edge_intox.model.spec import NetworkShape
+    from edge_intox.views.calibration import comparison
 
     sessions = read_corpus(corpus, channel)
     for session in read_corpus(sober, channel) if sober else []:
@@ -88,9 +90,11 @@ def command(
     scratch = work or out / "unfinished"
     out.mkdir(parents=True, exist_ok=True)
     scratch.mkdir(0o700, parents=True, exist_ok=True)
+    old = read_spec(start if isinstance(start, Path) else BUNDLED)  # OUT may replace it
     spec = train(sessions, plan, scratch, out)
     if work is None:
         shutil.rmtree(scratch)
+    click.echo(comparison(old.calibration, spec.calibration))
     for text in spec.notes:
         note(f"note: {text}.")
     click.echo(f"Wrote {printable(str(out))}, with basis {spec.basis}. Use it with --model.")

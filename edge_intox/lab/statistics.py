@@ -1,5 +1,6 @@
 """Figures with 95% intervals. One speaker's trips are alike, so speakers are resampled."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,22 @@ def share(samples: Sequence[Sample]) -> Estimate:
     if result.value in (0, 1):
         return Estimate(result.value, max(result.value - unseen, 0), min(result.value + unseen, 1))
     return result
+
+
+def upper_bound(samples: Sequence[Sample]) -> float:
+    """A 95% upper bound on the mean of zeros and ones, for a new speaker. With no samples it is 1.
+
+    Each speaker's mean is one observation between 0 and 1. The bound is Hoeffding's: the highest p
+    with N KL(mean || p) <= ln 20. For a mean of 0 that is exact, and about 3 / N.
+    """
+    if not samples:
+        return 1.0
+    means = [each.mean() for each in _by_speaker(samples)[1]]
+    mean, rates = np.mean(means), np.arange(1, 1000) / 1000
+    sides = (mean, rates), (1 - mean, 1 - rates)
+    divergence = sum(seen * np.log(seen / true) for seen, true in sides if seen)
+    excluded = rates[(rates > mean) & (len(means) * divergence > math.log(20))]
+    return float(excluded.min(initial=1))
 
 
 def uar(recalls: Sequence[Sample], rejections: Sequence[Sample]) -> Estimate:

@@ -59,15 +59,19 @@ class SoberVariation(Record, frozen=True):
     bias_per_db: Vector  # of noise, beyond the enrollment's
     between_session: Matrix  # the covariance of a session's mean about the speaker's
     within_session: Matrix  # the covariance of a window about its session's mean
+    # Assumed, not measured: the scorer raises the diagonal of `between_session` to at least this.
+    variance_floor: Vector
 
 
 class Thresholds(Record, frozen=True):
-    """Levels of the LLR. `alarm` was set so that `false_alarm_rate` of sober trips reach it."""
+    """Levels of the LLR. `alarm` was set for `target_rate` of sober trips to reach it."""
 
     clear: float
     suspect: float
     alarm: float
+    # What the data supports: a 95% upper bound on that share. It is 1 if the data shows nothing.
     false_alarm_rate: float
+    target_rate: Annotated[float, Meta(gt=0, le=1)] = 0.01
 
     def __post_init__(self) -> None:
         if not self.clear < self.suspect < self.alarm:
@@ -82,12 +86,15 @@ class Calibration(Record, frozen=True):
     sober: SoberVariation
     components: list[MixtureComponent]
     thresholds: Thresholds
+    # Their between-session variance may not be as measured, so no other model may borrow it.
+    inflated_cues: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         sober, components = self.sober, self.components
         matrices = [sober.between_session, sober.within_session]
         matrices += [each.covariance for each in components]
-        vectors = [sober.bias, sober.bias_per_db, self.gains, *(each.mean for each in components)]
+        vectors = [sober.bias, sober.bias_per_db, sober.variance_floor, self.gains]
+        vectors += [each.mean for each in components]
         vectors += [row for matrix in matrices for row in matrix]
         if {*map(len, matrices), *map(len, vectors), len(set(self.cues))} != {len(self.cues)}:
             raise ValueError(f"the calibration does not have {len(self.cues)} cues throughout")

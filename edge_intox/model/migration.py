@@ -50,9 +50,14 @@ def from_format_1(spec: dict[str, Any]) -> dict[str, Any]:
             "bias_per_db": sober["bias_per_db"],
             "between_session": sober["day"],
             "within_session": sober["window"],
+            "variance_floor": [0.0] * len(FORMAT_1_CUES),
         },
         "components": list(map(_component, old["explanations"])),
-        "thresholds": old["thresholds"],
+        # It recorded the rate that was asked for, and not what its data supported.
+        "thresholds": old["thresholds"]
+        | {"target_rate": old["thresholds"]["false_alarm_rate"], "false_alarm_rate": 1.0},
+        # It stored the floor in place of the measured variance, and recorded models borrowed that.
+        "inflated_cues": ["network_score"],
     }
     return spec | {"format": 2, "readouts": _READOUTS, "calibration": calibration}
 

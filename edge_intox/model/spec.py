@@ -1,5 +1,7 @@
 """A model's specification, which its folder holds as manifest.json."""
 
+from typing import Literal
+
 from edge_intox.events import Basis
 from edge_intox.frontend.fbank import FilterbankSettings
 from edge_intox.model.calibration import Calibration, Record
@@ -17,6 +19,17 @@ class NetworkShape(Record, frozen=True):
 RESNET18 = NetworkShape(stem_stride=1, blocks=2)  # the paper's, at seven times the cost
 
 
+Role = Literal["trained", "calibrated", "adapted"]
+
+
+class Cohort(Record, frozen=True):
+    """The speakers of one step in a model's making, as digests with spaces between them."""
+
+    role: Role
+    names: str
+    identifiers: str  # of their recordings, and of their numbers in public corpora
+
+
 class ModelSpec(Record, frozen=True):
     format: int
     basis: Basis
@@ -28,3 +41,4 @@ class ModelSpec(Record, frozen=True):
     calibration: Calibration
     provenance: dict[str, str | int | float]
     notes: list[str]  # what went unmeasured when it was made
+    cohorts: tuple[Cohort, ...] = ()  # with those of the model that it started from

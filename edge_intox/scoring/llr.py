@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_intox.kernels import Floats
-from edge_intox.model.calibration import Calibration
+from edge_intox.model.calibration import Calibration, SoberVariation
 from edge_intox.profile.baseline import Baseline, Delta
 
 # The average is exponentially weighted, so that sober hours do not hide a later change.
@@ -61,7 +61,7 @@ class LlrScorer:
         ratios = baseline.window_std(np.diag(within)) / np.sqrt(np.diag(within))
         self.within = within * np.outer(ratios, ratios)
         # The covariance of an endless sober trip about the baseline: B (1 + 1/D) + W / N.
-        between = np.array(sober.between_session) * (1 + 1 / baseline.effective_days)
+        between = floored_between(sober) * (1 + 1 / baseline.effective_days)
         self.trip_covariance = between + self.within / baseline.windows
         self._limit = MAX_DEVIATIONS * np.diag(self.trip_covariance + self.within) ** 0.5
 
@@ -110,6 +110,13 @@ class LlrScorer:
         return {
             name: CueChange(*pair) for name, pair in zip(self._cues, pairs.tolist(), strict=True)
         }
+
+
+def floored_between(sober: SoberVariation) -> Floats:
+    """The B that is scored with: as measured, with each variance raised to its floor."""
+    between = np.array(sober.between_session)
+    np.fill_diagonal(between, np.maximum(between.diagonal(), sober.variance_floor))
+    return between
 
 
 def effective_windows(windows: int) -> float:

@@ -8,15 +8,18 @@ from edge_intox.model.calibration import Calibration
 def comparison(before: Calibration, after: Calibration) -> str:
     old, new = _figures(before), _figures(after)
     rows = [(name, old.get(name), new.get(name)) for name in old | new]
-    return tabulate(rows, ("", "before", "after"), floatfmt=".3f", missingval="none")
+    return tabulate(rows, ("", "before", "after"), floatfmt=".3f", missingval="unknown")
 
 
-def _figures(calibration: Calibration) -> dict[str, float]:
+def _figures(calibration: Calibration) -> dict[str, float | None]:
     thresholds, between = calibration.thresholds, calibration.sober.between_session
+    supported = thresholds.false_alarm_rate
     return {
         "clear threshold": thresholds.clear,
         "suspect threshold": thresholds.suspect,
         "alarm threshold": thresholds.alarm,
+        "false alarms aimed for": thresholds.target_rate,
+        "false alarms, at most (95%)": supported if supported < 1 else None,
         "speaker threshold": calibration.verification.cluster,
         **{f"{c}, sd between days": between[i][i] ** 0.5 for i, c in enumerate(calibration.cues)},
     }

@@ -5,7 +5,7 @@ import pytest
 
 from edge_intox import Model, ProfileStore
 from edge_intox.events import State
-from edge_intox.lab import adaptation
+from edge_intox.lab.adaptation import fit, pipeline
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.model.folder import BUNDLED
 from tests.lab.mock_corpora import write_manifest
@@ -46,24 +46,26 @@ def test_each_speaker_is_scored_by_a_head_that_was_fitted_without_them(
     people, tmp_path, monkeypatch
 ):
     """The ridge lets a head learn too little by heart for a leak to show in the AUC."""
-    refit, outcomes, fits, tested = adaptation._refit, adaptation.outcomes, [], []
+    outcomes, fits, tested = pipeline.outcomes, [], []
 
-    def noting_refit(features, parent):
-        result = refit(features, parent)
-        fits.append((result[0], {each.speaker for each in features}))
+    def noting_fit(trips, *arguments, **options):
+        result = fit.fit(trips, *arguments, **options)
+        fits.append((result.weights[1:], {each.speaker for each in trips}))
         return result
 
     def noting_outcomes(model, trials):
         trials = list(trials)
         speakers = {each.speaker for each in trials}
-        tested.extend((speakers, known) for head, known in fits if head is model.head)
+        weights = model.head.hidden_weight[:, -2]
+        tested.extend((speakers, known) for each, known in fits if (each == weights).all())
         return outcomes(model, trials)
 
-    monkeypatch.setattr(adaptation, "_refit", noting_refit)
-    monkeypatch.setattr(adaptation, "outcomes", noting_outcomes)
+    monkeypatch.setattr(pipeline, "fit", noting_fit)
+    monkeypatch.setattr(pipeline, "p_value", lambda *_, **__: 1.0)
+    monkeypatch.setattr(pipeline, "outcomes", noting_outcomes)
     sessions = read_corpus(write_manifest(tmp_path, people[:14], shuffled=False))
-    result = adaptation.adapt(sessions, BUNDLED, 0.01)
-    assert sum(len(speakers - known) for speakers, known in tested) >= result.speakers >= 12
+    result = pipeline.adapt(sessions, BUNDLED, 0.01)
+    assert len(set().union(*(speakers for speakers, _ in tested))) >= result.speakers >= 12
     assert not any(speakers & known for speakers, known in tested)
 
 

@@ -128,7 +128,7 @@ def test_a_change_to_the_scorer_is_calibrated_without_rendering_again(desk, firs
 def test_fewer_false_alarms_take_a_higher_threshold(desk, first):
     calibrate(desk, "strict", "--false-alarms", 0.001)
     usual, strict = (spec(desk / name)["calibration"]["thresholds"] for name in ("model", "strict"))
-    assert (strict["alarm"] > usual["alarm"], strict["false_alarm_rate"]) == (True, 0.001)
+    assert (strict["alarm"] > usual["alarm"], strict["target_rate"]) == (True, 0.001)
 
 
 def test_too_few_speakers_are_refused_at_once(tmp_path, wav, parked):

@@ -49,7 +49,7 @@ def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise
     sober = model.calibration.sober
     seen = delta(model, noise_db=noise_db, f0=1.0, log_duration=0.02, alpha_ratio=-1.0)
     x = seen.cues - sober.bias - noise_db * np.array(sober.bias_per_db)
-    shared = 2 * np.array(sober.between_session)
+    shared = 2 * np.maximum(sober.between_session, np.where(np.eye(8), sober.variance_floor, -9))
     shared += np.array(sober.within_session) * (1 / WINDOWS + 1 / windows)
 
     def log_likelihood(intoxicated):

@@ -15,7 +15,7 @@ from edge_intox.lab.calibration.sober import covariance, nearest_psd, shrunk
 from edge_intox.lab.simulator import effects
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.model.calibration import Calibration, Cause, MixtureComponent, SoberVariation
-from edge_intox.scoring.llr import LlrScorer
+from edge_intox.scoring.llr import LlrScorer, floored_between
 
 Draw = Callable[[Generator], Effects]
 Mixture = list[MixtureComponent]
@@ -62,19 +62,22 @@ def gains(response: Floats, cues: Sequence[str]) -> list[float]:
 
 def sober_components(response: Floats, sober: SoberVariation, channels: Mixture) -> Mixture:
     zeros = np.zeros(len(sober.bias))
-    # A trial already has the covariance 2 B.
-    outlier = 2 * np.array(sober.between_session) * (OUTLIER_SCALE**2 - 1)
     lombard = [_lombard(name, *range_db, response) for name, range_db in LOMBARD_RANGES_DB.items()]
     return [
         MixtureComponent("ordinary day", (), 1.0, zeros.tolist(), np.diag(zeros).tolist()),
-        MixtureComponent(
-            "odd day", (Cause.OUTLIER,), OUTLIER_WEIGHT, zeros.tolist(), outlier.tolist()
-        ),
+        odd_day(sober),
         *(_simulated(name, *each, response) for name, each in STYLES_AND_MOODS.items()),
         *lombard,
         *channels,
         *_convolved(lombard, channels),
     ]
+
+
+def odd_day(sober: SoberVariation) -> MixtureComponent:
+    # A trial already has the covariance 2 B.
+    excess = 2 * floored_between(sober) * (OUTLIER_SCALE**2 - 1)
+    zeros = [0.0] * len(excess)
+    return MixtureComponent("odd day", (Cause.OUTLIER,), OUTLIER_WEIGHT, zeros, excess.tolist())
 
 
 def channel_components(moved: Floats, cues: Sequence[str]) -> Mixture:
@@ -132,17 +135,12 @@ def capping_the_network(
 ) -> SoberVariation:
     """A network that learned from a simulator may have learned its assumptions.
 
-    So its between-session variance is inflated until its d' is no more than that of F0, the best
-    attested cue.
+    So its between-session variance gets a floor, at which its d' is no more than that of F0, the
+    best attested cue.
     """
-    between, network, f0 = (
-        np.array(sober.between_session),
-        cues.index(NETWORK_SCORE),
-        cues.index(F0),
-    )
-    capped = between[f0, f0] * (alcohol.mean[network] / alcohol.mean[f0]) ** 2
-    between[network, network] = max(between[network, network], capped)
-    return replace(sober, between_session=between.tolist())
+    network, f0 = cues.index(NETWORK_SCORE), cues.index(F0)
+    floor = sober.between_session[f0][f0] * (alcohol.mean[network] / alcohol.mean[f0]) ** 2
+    return replace(sober, variance_floor=[floor if c == NETWORK_SCORE else 0.0 for c in cues])
 
 
 def _convolved(first: Mixture, second: Mixture) -> Mixture:

@@ -12,7 +12,7 @@ from edge_intox.kernels import Floats
 from edge_intox.lab.calibration import components
 from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_deltas
 from edge_intox.lab.calibration.renderer import PROBE, UNCHANGED, Probe
-from edge_intox.lab.calibration.sober import BORROWED_DAYS, fit_sober, has_other_days
+from edge_intox.lab.calibration.sober import fit_sober, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
 from edge_intox.lab.calibration.verification import fit_verification, quantile
 from edge_intox.lab.features import NATURAL, OTHER_CABIN, SessionFeatures
@@ -42,16 +42,24 @@ def uncalibrated(cues: Sequence[str]) -> Calibration:
         gains=[1.0] * len(cues),
         min_speech_logit=OPEN,
         verification=Verification(OPEN, OPEN, OPEN, OPEN, score_std=0.0),
-        sober=SoberVariation(zeros, zeros, identity, identity),
+        sober=SoberVariation(zeros, zeros, identity, identity, zeros),
         components=[MixtureComponent("", c, 1.0, zeros, identity) for c in ((), (Cause.ALCOHOL,))],
         thresholds=Thresholds(0.0, 1.0, 2.0, false_alarm_rate=1.0),
     )
 
 
 def fit_calibration(
-    model: Model, sessions: Sequence[SessionFeatures], earlier: Calibration, false_alarm_rate: float
+    model: Model,
+    sessions: Sequence[SessionFeatures],
+    earlier: Calibration,
+    target_rate: float,
+    *,
+    labelled: bool,
 ) -> tuple[Calibration, list[str]]:
-    """`model` is uncalibrated. Return its calibration, and notes on what went unmeasured."""
+    """`model` is uncalibrated. Return its calibration, and notes on what went unmeasured.
+
+    Alcohol's effect is taken from the intoxicated trips if `labelled`, or else from the simulator.
+    """
     cues = model.calibration.cues
     natural = list(trials(sessions, model, NATURAL))
     _require("sober", (each for each in all_deltas(natural, model) if not each.trial.intoxicated))
@@ -68,25 +76,25 @@ def fit_calibration(
 
     scored = list(scored_deltas(trials(sessions, model, NATURAL), model))
     sober = _require("sober", (each for each in scored if not each.trial.intoxicated))
-    measured = assumed = fit_sober(sober, cues, earlier)
+    variation = fit_sober(sober, cues, earlier)
     probes, moved = _moved(sessions, model, UNCHANGED, PROBE)
     applied = np.array([probe.effects for probe in probes if isinstance(probe, Probe)])
     response = components.fit_response(applied, moved)
-    calibration = replace(calibration, sober=measured, gains=components.gains(response, cues))
-    if model.basis == "simulated":
-        alcohol = components.simulated_alcohol(response)
-        assumed = components.capping_the_network(measured, alcohol[0], cues)
-    else:
+    calibration = replace(calibration, sober=variation, gains=components.gains(response, cues))
+    if labelled:
         intoxicated = _require("intoxicated", (each for each in scored if each.trial.intoxicated))
         alcohol = components.recorded_alcohol(intoxicated, calibration)
+    else:
+        alcohol = components.simulated_alcohol(response)
+    if model.basis == "simulated":
+        variation = components.capping_the_network(variation, alcohol[0], cues)
     channels = components.channel_components(_moved(sessions, model, NATURAL, OTHER_CABIN)[1], cues)
-    mixture = components.sober_components(response, assumed, channels)
+    mixture = components.sober_components(response, variation, channels)
     calibration = replace(
-        calibration, sober=assumed, components=components.both_hypotheses(mixture, alcohol)
+        calibration, sober=variation, components=components.both_hypotheses(mixture, alcohol)
     )
-    thresholds = fit_thresholds(sober, calibration, measured, false_alarm_rate)
-    notes = [] if has_other_days(sober) else [BORROWED_DAYS]
-    return replace(calibration, thresholds=thresholds), notes
+    thresholds = fit_thresholds(sober, calibration, earlier.thresholds, target_rate)
+    return replace(calibration, thresholds=thresholds), scarcity_notes(sober)
 
 
 def _speech_only(session: SessionFeatures, min_logit: float) -> SessionFeatures:

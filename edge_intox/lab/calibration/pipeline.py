@@ -1,5 +1,6 @@
 """`edge-intox calibrate`, which is also the last step of `train`."""
 
+import dataclasses
 import itertools
 import logging
 from collections.abc import Sequence
@@ -14,10 +15,13 @@ from edge_intox.features.cues import CUES
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.calibration.fit import MIN_SPEAKERS, fit_calibration, uncalibrated
 from edge_intox.lab.calibration.renderer import CalibrationRenderer
+from edge_intox.lab.corpus.cohorts import FITTED, listed, recognized, with_cohort
+from edge_intox.lab.corpus.marking import SIMULATED_NOTE, any_simulated
 from edge_intox.lab.corpus.sessions import Session, by_speaker, with_a_sober_trip
-from edge_intox.lab.simulator.noise import Noise
+from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
+from edge_intox.lab.simulator.noise import synthesized_notes
 from edge_intox.model.folder import Model
-from edge_intox.model.spec import ModelSpec
+from edge_intox.model.spec import Cohort, ModelSpec
 from edge_intox.profile.selection import MIN_SPEECH_S
 
 Speakers = list[list[Session]]
@@ -31,15 +35,32 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class CalibrationPlan:
     noise: Path | None
-    false_alarm_rate: float
+    target_rate: float
     seed: int
 
 
-def divide(sessions: Sequence[Session]) -> tuple[Speakers, Speakers]:
-    """Return the speakers to train on, and those to calibrate on. Test speakers are neither."""
+def divide(
+    sessions: Sequence[Session], cohorts: Sequence[Cohort] = ()
+) -> tuple[Speakers, Speakers]:
+    """Return the speakers to train on, and those to calibrate on. Test speakers are neither.
+
+    `cohorts` made the model that this starts from. It is overconfident on those who set its
+    weights, so they never calibrate. Those who calibrated it do so again.
+    """
+    fitted = recognized(sessions, cohorts, FITTED, "train", "dev")
+    calibrated = recognized(sessions, cohorts, ["calibrated"], "train")
     training, held_out = by_speaker(sessions, "train"), by_speaker(sessions, "dev")
     several = [each for each in training if len({s.occasion.name for s in each}) > 1]
-    held_out += several[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY]
+    if spent := fitted & {own[0].occasion.speaker for own in held_out}:
+        log.info(
+            "note: %s of the dev split trained this model, and cannot calibrate it.", listed(spent)
+        )
+    held_out += [
+        own
+        for place, own in enumerate(several, start=1)
+        if place % HOLD_OUT_EVERY == 0 or own[0].occasion.speaker in calibrated
+    ]
+    held_out = [own for own in held_out if own[0].occasion.speaker not in fitted]
     training = [speaker for speaker in training if speaker not in held_out]
     return training, [with_a_sober_trip(speaker) for speaker in held_out]
 
@@ -50,13 +71,19 @@ def require_enough(held_out: Speakers) -> None:
     if usable < MIN_SPEAKERS:
         raise CorpusError(
             f"the corpus has {usable} speakers to calibrate on. Give {MIN_SPEAKERS} or more in the "
-            f"dev split, each with two sober recordings or sessions of {MIN_SPEECH_S} s."
+            f"dev split, who did not train or adapt the model, each with two sober recordings or "
+            f"sessions of {MIN_SPEECH_S} s. {HOW_TO_SPLIT}"
         )
 
 
-def calibrate(model: Model, held_out: Speakers, plan: CalibrationPlan, work: Path) -> ModelSpec:
+def calibrate(
+    model: Model, held_out: Speakers, plan: CalibrationPlan, work: Path, *, labelled: bool
+) -> ModelSpec:
     """Calibrate every cue that the network supports. The model's own calibration is the prior."""
-    Noise.load(plan.noise, "train")  # fails now, not in a worker
+    notes = synthesized_notes(plan.noise, "train")  # fails now, not in a worker
+    if model.basis == "recorded" and any_simulated(itertools.chain.from_iterable(held_out)):
+        model = dataclasses.replace(model, spec=replace(model.spec, basis="simulated"))
+    notes += [SIMULATED_NOTE] if labelled and model.basis == "simulated" else []
     readouts = {None, *(each.name for each in model.spec.readouts)}
     blank = model.recalibrated(
         uncalibrated([c.name for c in CUES.values() if c.readout in readouts])
@@ -65,9 +92,11 @@ def calibrate(model: Model, held_out: Speakers, plan: CalibrationPlan, work: Pat
     rendered = DiskCache(work).map("rendering held-out speakers", renderer, held_out)
     sessions = list(itertools.chain.from_iterable(rendered))
     log.info("calibrating")
-    calibration, notes = fit_calibration(blank, sessions, model.calibration, plan.false_alarm_rate)
-    notes += [] if plan.noise else ["no --noise was given, so all noise was synthesized"]
-    return replace(model.spec, calibration=calibration, notes=notes)
+    calibration, scarce = fit_calibration(
+        blank, sessions, model.calibration, plan.target_rate, labelled=labelled
+    )
+    cohorts = with_cohort(model.spec.cohorts, "calibrated", held_out)
+    return replace(model.spec, calibration=calibration, notes=scarce + notes, cohorts=cohorts)
 
 
 def _has_a_sober_trial(sessions: Sequence[Session]) -> bool:

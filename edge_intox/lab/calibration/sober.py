@@ -16,24 +16,38 @@ BORROWED_DAYS = (
     f"fewer than {MIN_TWO_DAY_SPEAKERS} held-out speakers have sober sessions on two days, so the "
     "variation between days went unmeasured, and is borrowed from the earlier model"
 )
+# With fewer, what they measure may make a model more careful than the earlier one, but not less.
+ENOUGH_TWO_DAY_SPEAKERS = 25
+# Even with more, the variance between days is at least this share of the earlier model's. A corpus
+# that shows less has sessions that are too much alike to stand for a driver's days.
+MIN_EARLIER_SHARE = 0.5
 # A few dozen speakers give noisy correlations, so those are shrunk this far towards zero.
 SHRINKAGE = 0.25
 # The ridge on the bias for each dB, which a corpus with one level of noise cannot show.
 NOISE_RIDGE = 100
 
 
-def has_other_days(sober: Sequence[TrialDeltas]) -> bool:
-    speakers = {each.trial.speaker for each in sober if not each.trial.same_day}
-    return len(speakers) >= MIN_TWO_DAY_SPEAKERS
+def two_day_speakers(sober: Sequence[TrialDeltas]) -> int:
+    return len({each.trial.speaker for each in sober if not each.trial.same_day})
+
+
+def scarcity_notes(sober: Sequence[TrialDeltas]) -> list[str]:
+    speakers = two_day_speakers(sober)
+    kept = (
+        f"{speakers} held-out speakers have sober sessions on two days, and it takes "
+        f"{ENOUGH_TWO_DAY_SPEAKERS} to lower a threshold below the earlier model's"
+    )
+    notes = [BORROWED_DAYS] if speakers < MIN_TWO_DAY_SPEAKERS else []
+    return [*notes, kept] if speakers < ENOUGH_TWO_DAY_SPEAKERS else notes
 
 
 def fit_sober(
     sober: Sequence[TrialDeltas], cues: Sequence[str], earlier: Calibration
 ) -> SoberVariation:
-    """Where other days are too few, add the between-session covariance of `earlier`."""
+    """The fewer speakers have other days, the more is kept of the variation that `earlier` has."""
     residuals = np.concatenate([each.cues - each.mean.cues for each in sober])
     within = shrunk(covariance(residuals)) + 1e-8 * np.eye(len(cues))
-    if is_measured := has_other_days(sober):
+    if (speakers := two_day_speakers(sober)) >= MIN_TWO_DAY_SPEAKERS:
         sober = [each for each in sober if not each.trial.same_day]
     means = np.array([each.mean.cues for each in sober])
     design = np.array([[1, each.mean.noise_db] for each in sober])
@@ -45,9 +59,15 @@ def fit_sober(
     sampling = np.mean([1 / len(each.cues) + 1 / each.trial.profile.windows for each in sober])
     total = shrunk(covariance(means - design @ bias, weights))
     between = nearest_psd(total - within * sampling) / 2
-    if not is_measured:
-        between += _borrowed(within, cues, earlier)
-    return SoberVariation(bias[0].tolist(), bias[1].tolist(), between.tolist(), within.tolist())
+    borrowed = _borrowed(within, cues, earlier)
+    if speakers < MIN_TWO_DAY_SPEAKERS:
+        between += borrowed
+    else:
+        share = 1 if speakers < ENOUGH_TWO_DAY_SPEAKERS else MIN_EARLIER_SHARE
+        between += nearest_psd(share * borrowed - between)
+    return SoberVariation(
+        bias[0].tolist(), bias[1].tolist(), between.tolist(), within.tolist(), [0.0] * len(cues)
+    )
 
 
 def conversion(within: Floats, cues: Sequence[str], earlier: Calibration) -> Floats:
@@ -61,9 +81,10 @@ def conversion(within: Floats, cues: Sequence[str], earlier: Calibration) -> Flo
 
 
 def _borrowed(within: Floats, cues: Sequence[str], earlier: Calibration) -> Floats:
-    """A cue that the earlier model lacks gets its typical ratio of the two variances."""
-    convert, old = conversion(within, cues, earlier), earlier.sober
-    typical = np.median(np.diag(old.between_session) / np.diag(old.within_session))
+    """A cue that the earlier model did not measure gets its typical ratio of the two variances."""
+    old, measured = earlier.sober, ~np.isin(earlier.cues, earlier.inflated_cues)
+    convert = conversion(within, cues, earlier) * measured
+    typical = np.median((np.diag(old.between_session) / np.diag(old.within_session))[measured])
     unknown = np.diag(np.diag(within) * typical * ~convert.any(axis=1))
     return np.asarray(convert @ old.between_session @ convert.T + unknown)
 

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from edge_intox.events import State
 from edge_intox.kernels import Floats
+from edge_intox.lab import statistics
 from edge_intox.lab.calibration.deltas import TrialDeltas
-from edge_intox.model.calibration import Calibration, Cause, SoberVariation, Thresholds
+from edge_intox.lab.calibration.sober import ENOUGH_TWO_DAY_SPEAKERS, two_day_speakers
+from edge_intox.model.calibration import Calibration, Cause, Thresholds
 from edge_intox.profile.baseline import Delta
 from edge_intox.scoring.alarm import next_state
 from edge_intox.scoring.evidence import DECIMALS
@@ -23,39 +25,63 @@ LOMBARD_TIMES = 2
 DRAWS = 16
 TRIP_WINDOWS = 50  # about three minutes of speech
 MIN_GAP = 0.1
+# Under the scorer's own model, at most exp(-t) of sober trips have an LLR above t, and about this
+# share of that many are seen to. A strong effect puts all the sober trips of a corpus far below 0,
+# where they say nothing of the tail, so an alarm takes at least t = ln(TAIL_SHARE / rate).
+TAIL_SHARE = 0.1
 
 
 def fit_thresholds(
-    sober: Sequence[TrialDeltas],
-    calibration: Calibration,
-    measured: SoberVariation,
-    false_alarm_rate: float,
+    sober: Sequence[TrialDeltas], calibration: Calibration, earlier: Thresholds, target_rate: float
 ) -> Thresholds:
     """Take the strictest of three sets: real trips, the same on drawn days, and as Lombard speech.
 
     A few dozen speakers have too few unusual days to show a tail of 1%, hence the drawn ones.
+    Those can raise a threshold. Only real trips on other days count for the rate that is claimed.
     """
-    real, drawn, lombard = _sober_llrs(sober, calibration, measured)
+    real, drawn, lombard = _sober_llrs(sober, calibration)
+    least_clear, least_suspect, least_alarm = _floors(sober, earlier, target_rate)
 
     def level(
         state: State, thresholds: Callable[[float], Thresholds], least: float, times: int
     ) -> float:
-        rate = min(times * false_alarm_rate, 0.5)
+        rate = min(times * target_rate, 0.5)
         sets = [(real, rate), (drawn, rate)]
         sets += [(lombard, LOMBARD_TIMES * rate)] if state is State.ALARM else []
         return max(lowest_level(llrs, state, thresholds, rate, least) for llrs, rate in sets)
 
     def as_suspect(level: float) -> Thresholds:
-        return Thresholds(-math.inf, level, math.inf, false_alarm_rate)
+        return Thresholds(-math.inf, level, math.inf, 1.0)
 
-    # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
-    clear = level(State.SUSPECT, as_suspect, 0.0, CLEAR_TIMES)
-    suspect = level(State.SUSPECT, as_suspect, max(clear, MIN_GAP) + MIN_GAP, SUSPECT_TIMES)
+    clear = level(State.SUSPECT, as_suspect, least_clear, CLEAR_TIMES)
+    suspect = level(State.SUSPECT, as_suspect, max(clear + MIN_GAP, least_suspect), SUSPECT_TIMES)
 
     def as_alarm(level: float) -> Thresholds:
-        return Thresholds(clear, suspect, level, false_alarm_rate)
+        return Thresholds(clear, suspect, level, 1.0, target_rate)
 
-    return as_alarm(level(State.ALARM, as_alarm, suspect + MIN_GAP, 1))
+    thresholds = as_alarm(level(State.ALARM, as_alarm, max(suspect + MIN_GAP, least_alarm), 1))
+    alarms = [
+        (each.trial.speaker, reaches(State.ALARM, llrs, thresholds))
+        for each, llrs in zip(sober, real.tolist(), strict=True)
+        if not each.trial.same_day
+    ]
+    return replace(thresholds, false_alarm_rate=statistics.upper_bound(alarms))
+
+
+def _floors(
+    sober: Sequence[TrialDeltas], earlier: Thresholds, target_rate: float
+) -> tuple[float, float, float]:
+    """The least that `clear`, `suspect` and `alarm` may be, whatever the trips show."""
+    # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
+    clear, suspect, alarm = 0.0, 2 * MIN_GAP, math.log(TAIL_SHARE / target_rate)
+    if two_day_speakers(sober) >= ENOUGH_TWO_DAY_SPEAKERS:
+        return clear, suspect, alarm
+    stricter = max(math.log(earlier.target_rate / target_rate), 0)
+    return (
+        max(clear, earlier.clear),
+        max(suspect, earlier.suspect),
+        max(alarm, earlier.alarm + stricter),
+    )
 
 
 def lowest_level(
@@ -90,11 +116,12 @@ def running_llrs(scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats) -> Flo
 
 
 def _sober_llrs(
-    sober: Sequence[TrialDeltas], calibration: Calibration, measured: SoberVariation
+    sober: Sequence[TrialDeltas], calibration: Calibration
 ) -> tuple[Floats, Floats, Floats]:
     rng = np.random.default_rng(0)
     raised = [each for each in calibration.components if each.causes == (Cause.LOMBARD,)]
     raised.sort(key=lambda each: each.min_noise_db)
+    measured = replace(calibration.sober, variance_floor=[0.0] * len(calibration.cues))
     as_measured = replace(calibration, sober=measured)
     results = []
     for deltas in sober:

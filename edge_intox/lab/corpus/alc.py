@@ -65,10 +65,11 @@ def read_alc(files: Sequence[Path], channel: str) -> Iterator[Recording]:
         if "bak" not in facts.setdefault(match[2], {}):
             facts[match[2]] |= _annotation(_beside(match, "_annot.json", named))
     splits = _challenge_splits(named)
+    valid = _valid_takes([match for match, _ in recordings], named)
 
     for match, file in recordings:
         speaker, session, prompt = match[1], match[2], int(match[3])
-        if _spoiled(_beside(match, ".par", named)):
+        if match[0] not in valid:
             continue
         drank, control = session[:2] in DRINKING_BLOCKS, session[:2] in CONTROL_BLOCKS
         unpaired = not drank and not control and prompt in ENROLLMENT_PROMPTS
@@ -129,6 +130,19 @@ def _levels(file: Path) -> list[_Level]:
         return msgspec.json.decode(file.read_bytes(), type=_Annotation).levels
     except msgspec.DecodeError as error:
         raise CorpusError(f'cannot read "{file}": {error}. Copy it again.') from error
+
+
+def _valid_takes(takes: Sequence[re.Match[str]], named: dict[str, Path]) -> set[str]:
+    """Only a .par file says that a take is spoiled, and not every copy of ALC has those.
+
+    But each prompt has one valid take: the one in the challenge's tables, or else the last.
+    """
+    tables = "".join(_text(named.get(name)) for name in CHALLENGE_SPLITS)
+    in_challenge = {match.group(1, 2, 3, 5) for match in STEM.finditer(tables)}
+    unspoiled = [take for take in takes if not _spoiled(_beside(take, ".par", named))]
+    unspoiled.sort(key=lambda take: (take.group(1, 2, 3, 5) in in_challenge, take[5]))
+    best = {take.group(1, 2, 3): take[0] for take in unspoiled}
+    return {*best.values(), *(take[0] for take in unspoiled if _beside(take, ".par", named))}
 
 
 def _spoiled(file: Path | None) -> bool:

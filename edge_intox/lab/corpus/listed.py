@@ -12,6 +12,7 @@ from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, SPLITS, Occasion, Rec
 
 REQUIRED = ("path", "speaker", "session")
 LABELS = {"sober": False, "intoxicated": True}
+YES_OR_NO = dict.fromkeys(("yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
 # Above any level at which a person speaks: such a column is in another unit.
 MAX_PERMILLE = 6.0
 # Passing over such a column would take every recording for sober.
@@ -48,7 +49,14 @@ def _recording(manifest: Path, spellings: dict[str, str], row: Row) -> Recording
         sex=row.get("sex", "").lower()[:1],
         style=row.get("style", "").lower(),
     )
-    return Recording(occasion, path, row.get("transcript", ""), _time(row.get("time", "")))
+    time, simulated = _time(row.get("time", "")), _simulated(row.get("simulated", ""))
+    return Recording(occasion, path, row.get("transcript", ""), time, simulated)
+
+
+def _simulated(cell: str) -> bool:
+    if (answer := YES_OR_NO.get(cell.lower() or "no")) is None:
+        raise ValueError(f'simulated is "{cell}". Give yes or no.')
+    return answer
 
 
 def _time(cell: str) -> datetime | None:

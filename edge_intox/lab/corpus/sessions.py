@@ -11,6 +11,7 @@ from typing import NamedTuple
 from edge_intox.audio import Samples
 from edge_intox.audio.recording import load_recording
 from edge_intox.errors import CorpusError
+from edge_intox.lab.corpus.splits import split_of
 
 SPLITS = ("train", "dev", "test")
 # The limit of the 2011 challenge. A level exactly on it is not intoxicated.
@@ -50,6 +51,7 @@ class Recording(NamedTuple):
     path: Path
     words: Words = ""
     time: datetime | None = None
+    simulated: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Session:
     paths: tuple[Path, ...]
     words: Mapping[Path, Words] = field(default_factory=dict, repr=False, compare=False)
     time: datetime | None = None  # of the earliest
+    simulated: bool = field(default=False, compare=False)  # its manifest says so
 
     def utterances(self) -> list[Samples]:
         return [load_recording(path) for path in self.paths]
@@ -70,7 +73,9 @@ def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
     paths: dict[Occasion, list[Path]] = defaultdict(list)
     words: dict[Path, Words] = {}
     times: dict[Occasion, list[datetime]] = defaultdict(list)
-    for occasion, path, said, time in recordings:
+    simulated: dict[Occasion, bool] = defaultdict(bool)
+    for occasion, path, said, time, is_simulated in recordings:
+        simulated[occasion] |= is_simulated
         times[occasion] += [time] if time else []
         paths[occasion].append(path := path.resolve())
         words[path] = said
@@ -81,15 +86,13 @@ def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
                 f'speaker "{occasion.speaker}" is in both {splits[occasion.speaker]} and '
                 f"{occasion.split}. Keep each speaker in one split."
             )
-    unplaced = sorted({occasion.speaker for occasion in paths} - splits.keys(), key=stable_seed)
-    turns = ("train", "dev", "train", "test", "train")
-    splits |= {speaker: turns[index % len(turns)] for index, speaker in enumerate(unplaced)}
     return [
         Session(
-            replace(occasion, split=splits[occasion.speaker]),
+            replace(occasion, split=splits.get(occasion.speaker) or split_of(occasion.speaker)),
             tuple(files),
             {path: words[path] for path in files},
             min(times[occasion], key=_instant, default=None),
+            simulated[occasion],
         )
         for occasion, files in paths.items()
     ]

@@ -8,10 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from edge_intox.errors import CorpusError
 from edge_intox.events import Basis
 from edge_intox.lab.cache import DiskCache
+from edge_intox.lab.corpus.cohorts import require_unseen
+from edge_intox.lab.corpus.marking import any_simulated
 from edge_intox.lab.corpus.sessions import Session, by_speaker, with_a_sober_trip
+from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
 from edge_intox.lab.evaluation.experiments import FLEETS, Experiments
 from edge_intox.lab.evaluation.figures import Figure
 from edge_intox.lab.evaluation.renderer import (
@@ -22,9 +27,11 @@ from edge_intox.lab.evaluation.renderer import (
 )
 from edge_intox.lab.features import ENROLLMENT
 from edge_intox.lab.outcomes import Outcome
+from edge_intox.lab.simulator.noise import synthesized_notes
 from edge_intox.model.folder import WEIGHTS, Model
 
 SYNTHESIZED_TUNES = 4
+LABELLED = "labelled recordings"  # in the name of every condition that uses them
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +54,13 @@ def evaluate(
     model, split, sounds, cache = renderer.model, renderer.split, renderer.sounds(), DiskCache(work)
     speakers = [with_a_sober_trip(each) for each in by_speaker(sessions, split)]
     if not speakers:
-        raise CorpusError(f"the corpus has no speakers in the {split} split. Add some.")
+        raise CorpusError(
+            f"the corpus has no speakers in the {split} split. Add some. {HOW_TO_SPLIT}"
+        )
+    require_unseen(sessions, model.spec.cohorts, split)
+    measured = [session for own in speakers for session in own]
+    sober_simulated = any_simulated(s for s in measured if not s.occasion.intoxicated)
+    labelled_simulated = any_simulated(s for s in measured if s.occasion.intoxicated)
     renderer = dataclasses.replace(renderer, float_graph=_float_graph(folder, model, cache))
 
     flat = itertools.chain.from_iterable
@@ -69,11 +82,19 @@ def evaluate(
     impaired = {
         f"simulated prosody, dose {d}": experiments.trips(prosody_only(d)) for d in PROSODY_DOSES
     }
-    impaired["labelled recordings"] = experiments.recorded
+    impaired[LABELLED + " (simulated)" * labelled_simulated] = experiments.recorded
     notes = experiments.unmeasured()
-    notes += [] if renderer.noise else ["real noise: no --noise, so it was synthesized"]
-    notes += [] if renderer.responses else ["real cabins: no --responses, so they were synthesized"]
-    figures = list(experiments.figures())
+    if labelled_simulated:
+        notes.append("sensitivity to real alcohol: the corpus's intoxicated speech is simulated")
+    notes += [f"real noise: {note}" for note in synthesized_notes(renderer.noise, renderer.side)]
+    if not renderer.impulse_responses():
+        notes.append(f"real cabins: no --responses for {renderer.side}, so they were synthesized")
+    figures = [
+        replace(figure, simulated=True)
+        if sober_simulated or (labelled_simulated and LABELLED in figure.condition)
+        else figure
+        for figure in experiments.figures()
+    ]
     return Results(model.basis, model.version, split, figures, notes, experiments.sober, impaired)
 
 

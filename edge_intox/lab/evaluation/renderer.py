@@ -21,7 +21,8 @@ from edge_intox.lab.features import (
 )
 from edge_intox.lab.simulator import cabin, effects
 from edge_intox.lab.simulator.cabin import DRIVING_SNRS_DB, PARKED_SNR_DB, drive
-from edge_intox.lab.simulator.noise import Noise, looped, recordings_in, tune
+from edge_intox.lab.simulator.folders import is_divided, recordings_for, recordings_in
+from edge_intox.lab.simulator.noise import Noise, looped, tune
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
 from edge_intox.lab.simulator.vocoder import Voice
 from edge_intox.model.extractor import Extracted, FeatureExtractor
@@ -118,9 +119,19 @@ class EvaluationRenderer:
             rendered.append(SessionFeatures(*source, snr_db, stream, seconds=NON_SPEECH_S))
         return rendered
 
-    def sounds(self) -> Noise:
+    @property
+    def side(self) -> str:
         """Test noise is used only with test speakers."""
-        return Noise.load(self.noise, "test" if self.split == "test" else "train")
+        return "test" if self.split == "test" else "train"
+
+    def sounds(self) -> Noise:
+        return Noise.load(self.noise, self.side)
+
+    def impulse_responses(self) -> list[Path]:
+        """No model learns from them, so a folder that is not divided is all for testing."""
+        if self.responses and is_divided(self.responses):
+            return recordings_for(self.side, self.responses)
+        return recordings_in(self.responses) if self.responses and self.side == "test" else []
 
 
 class _SessionRenderer:
@@ -210,12 +221,10 @@ class _SessionRenderer:
 
     def _in_another_cabin(self) -> list[Samples]:
         """One response from each subfolder: a microphone and a room, say."""
-        if self._renderer.responses is None:
+        if not (responses := self._renderer.impulse_responses()):
             return cabin.through_cabin(self.speech, self._rng, cabin.ROOM)
         speech = self.speech
-        for _, group in itertools.groupby(
-            recordings_in(self._renderer.responses), lambda p: p.parent
-        ):
+        for _, group in itertools.groupby(responses, lambda path: path.parent):
             paths = list(group)
             speech = cabin.through(speech, load_recording(paths[self._rng.integers(len(paths))]))
         return speech

@@ -12,6 +12,8 @@ from edge_intox.audio.recording import stated_seconds
 from edge_intox.errors import CorpusError
 from edge_intox.lab import statistics
 from edge_intox.lab.cache import DiskCache
+from edge_intox.lab.corpus.cohorts import EVERY_ROLE, listed, recognized
+from edge_intox.lab.corpus.marking import any_simulated
 from edge_intox.lab.corpus.sessions import SPLITS, Session
 from edge_intox.lab.papers import bone, shipped, wang
 from edge_intox.lab.papers.bone_features import alignments
@@ -41,7 +43,11 @@ class Plan:
 def reproduce(sessions: Sequence[Session], plan: Plan, cache: DiskCache) -> Iterator[Row]:
     for path in (path for session in sessions for path in session.paths):
         _require_short(path)
-    if simulated := all(session.occasion.intoxicated is None for session in sessions):
+    # Before the simulator replaces the recordings that they are recognized by.
+    seen = recognized(sessions, plan.model.spec.cohorts, EVERY_ROLE, "test")
+    unlabelled = all(session.occasion.intoxicated is None for session in sessions)
+    simulated = unlabelled or any_simulated(sessions)
+    if unlabelled:
         sessions = simulated_corpus(sessions, cache, plan.seed)
     sessions = [each for each in sessions if not each.occasion.control]  # neither paper used them
     study, truth = study_of(sessions, cache, plan.seed)
@@ -56,6 +62,11 @@ def reproduce(sessions: Sequence[Session], plan: Plan, cache: DiskCache) -> Iter
                     for index, verdict in zip(*_verdicts(study, row, plan.schedule), strict=True)
                 ]
                 row = _scored(replace(row, note=_departure(study, row, plan.schedule)), trials)
+            elif seen:
+                raise UnsupportedError(
+                    f"{listed(seen)} of the test split made this model. Give another --model, or "
+                    "leave them out"
+                )
             else:
                 row = _detector(row, shipped.trips(sessions, plan.model))
         except UnsupportedError as reason:

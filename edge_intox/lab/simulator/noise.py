@@ -10,8 +10,8 @@ import soxr
 from numpy.random import Generator
 
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.audio.recording import FORMATS, load_recording
-from edge_intox.errors import CorpusError
+from edge_intox.audio.recording import load_recording
+from edge_intox.lab.simulator.folders import recordings_for
 
 # Recordings in subfolders of these names are sounds that come and go, not a car's background.
 FOREGROUND_FOLDERS = {"music", "events"}
@@ -27,14 +27,13 @@ class Noise:
     @staticmethod
     @cache
     def load(folder: Path | None, split: str) -> "Noise":
-        """Read a folder, or only its subfolder named `split` if it has one."""
+        """Read a folder's recordings for "train", or those for "test"."""
         if folder is None:
             return Noise()
-        root = folder / split if (folder / split).is_dir() else folder
         background: list[Samples] = []
         foreground: list[Samples] = []
-        for path in recordings_in(root):
-            passing = FOREGROUND_FOLDERS.intersection(path.relative_to(root).parts)
+        for path in recordings_for(split, folder):
+            passing = FOREGROUND_FOLDERS.intersection(path.relative_to(folder).parts)
             (foreground if passing else background).append(load_recording(path))
         return Noise(background, foreground)
 
@@ -60,10 +59,12 @@ class Noise:
         return np.asarray(sound * 10 ** (swell_db / 20), np.float32)
 
 
-def recordings_in(folder: Path) -> list[Path]:
-    if not (paths := sorted(path for path in folder.rglob("*") if path.suffix.lower() in FORMATS)):
-        raise CorpusError(f'no recordings in "{folder}". Check the folder.')
-    return paths
+def synthesized_notes(folder: Path | None, split: str) -> list[str]:
+    """Say so if `Noise.load` finds no car's background to use."""
+    if Noise.load(folder, split).background:
+        return []
+    cause = f"--noise has no background for {split}" if folder else "no --noise was given"
+    return [f"{cause}, so road noise was synthesized"]
 
 
 def road_noise(rng: Generator) -> Samples:

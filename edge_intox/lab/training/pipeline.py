@@ -13,7 +13,10 @@ from edge_intox.frontend.fbank import FilterbankSettings
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.calibration.fit import MIN_SPEAKERS
 from edge_intox.lab.calibration.pipeline import CalibrationPlan, calibrate, divide, require_enough
+from edge_intox.lab.corpus.cohorts import with_cohort
+from edge_intox.lab.corpus.marking import any_simulated
 from edge_intox.lab.corpus.sessions import Session
+from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
 from edge_intox.lab.simulator.noise import Noise
 from edge_intox.lab.training import export
 from edge_intox.lab.training.augmentation import OnlineAugmenter
@@ -60,14 +63,16 @@ class TrainingPlan(CalibrationPlan):
 
 def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path) -> ModelSpec:
     """Write a model folder to `out`. What is kept in `work` lets an interrupted run go on."""
-    simulated = not any(session.occasion.intoxicated is not None for session in sessions)
-    training, held_out = divide(sessions)
+    labelled = any(session.occasion.intoxicated is not None for session in sessions)
+    earlier = read_spec(plan.start).cohorts if isinstance(plan.start, Path) else ()
+    training, held_out = divide(sessions, earlier)
     if len(training) < MIN_SPEAKERS:
         raise CorpusError(
             f"the corpus has {len(training)} speakers to train on. Give {MIN_SPEAKERS} or more in "
-            "each of the train and dev splits."
+            f"each of the train and dev splits. {HOW_TO_SPLIT}"
         )
     require_enough(held_out)
+    is_recorded = labelled and not any_simulated(each for own in training for each in own)
     noise = Noise.load(plan.noise, "train")  # fails now, not in a worker
 
     torch.manual_seed(plan.seed)
@@ -85,12 +90,12 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
             Phase(last, SECOND_RATE, hard=True),
         ]
 
-    builder = ExampleBuilder(plan.noise, filterbank, simulated, plan.seed)
+    builder = ExampleBuilder(plan.noise, filterbank, not labelled, plan.seed)
     cache, jobs = DiskCache(work, mmap=True), max(len(training) // SPEAKERS_PER_NON_SPEECH_JOB, 1)
     speakers = [e for e in cache.map("making examples", builder.speaker, training) if e.excerpts]
     non_speech = list(cache.map("making non-speech", builder.non_speech, range(jobs)))
     augmenter = OnlineAugmenter(noise, filterbank, np.random.default_rng(plan.seed))
-    batches = Batches(speakers, non_speech, augmenter, simulated=simulated)
+    batches = Batches(speakers, non_speech, augmenter, simulated=not labelled)
     run = fit, builder, training, shape, origin, phases
     fit(network, batches, phases, plan.seed, cache.path(run, ".checkpoint"))
 
@@ -107,7 +112,7 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
     trunk = OnnxTrunk(files[TRUNK])
     draft = ModelSpec(
         FORMAT,
-        "simulated" if simulated else "recorded",
+        "recorded" if is_recorded else "simulated",
         filterbank,
         shape,
         tuple(network.readouts.values()),
@@ -122,7 +127,9 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
             "training_windows": sum(len(speaker.features) for speaker in speakers),
         },
         notes=[],
+        cohorts=with_cohort(earlier, "trained", training),
     )
-    spec = calibrate(Model(draft, trunk, Head.from_bytes(files[HEAD])), held_out, plan, work)
+    model = Model(draft, trunk, Head.from_bytes(files[HEAD]))
+    spec = calibrate(model, held_out, plan, work, labelled=labelled)
     write_folder(out, spec, files)
     return spec

@@ -1,0 +1,1 @@
+"""Adapts a model to labelled recordings, with only the base install."""
