@@ -2,7 +2,8 @@
 # Then check and apply it:  edge-intox doctor && sudo systemctl reload edge-intox
 
 audio:
-  ## Any part of a name in /proc/asound/cards. `edge-intox status` shows the one in use.
+  ## Any part of a card's names in /proc/asound/cards.
+  ## `edge-intox status` shows the one in use.
   # device: USB
 
 daemon:

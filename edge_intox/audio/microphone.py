@@ -1,21 +1,24 @@
 """A microphone, through PortAudio, as blocks of 16 kHz audio."""
 
+import re
 import threading
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_intox.audio import RATE_HZ, Block, Gap, Samples, duration_s, main_samples
+from edge_intox.audio.cards import sound_cards
 from edge_intox.audio.convert import Converter
 from edge_intox.audio.portaudio import portaudio
 from edge_intox.audio.ring import RingBuffer
 from edge_intox.config import AudioConfig
 from edge_intox.errors import MicrophoneError
 
-# Waking for each block is most of what capture costs, so blocks are long.
-BLOCK_S = 0.75
-# By default ALSA gets room for only two blocks, and overruns whenever one is a sample late.
+# With room for only two blocks, as by default, ALSA overruns whenever one is a sample late.
 DRIVER_BLOCKS = 3
+# Waking for each block is most of what capture costs, so blocks are long. But Linux gives a USB
+# device a buffer of 2 s at most (sound/usb/pcm.c), and three of them must fit in that.
+BLOCK_S = 0.66
 # For a level meter that somebody is watching.
 WATCHED_BLOCK_S = 0.25
 RING_S = 10
@@ -23,6 +26,8 @@ RING_S = 10
 TIMEOUT_S = 3.0
 # Sound servers offer dozens of channels that are all copies of the same one or two.
 MAX_REAL_CHANNELS = 16
+# PortAudio names a card's device "Short name: Device (hw:CARD,DEVICE)".
+CARD_NUMBER = re.compile(r"(?<=hw:)\d+(?=,\d+(?:,\d+)?\))")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,10 @@ class Device:
     channels: int
     default: bool
     channel: int | None = None  # the only one to hear, counted from 1
+
+    @property
+    def card(self) -> int | None:
+        return int(number[0]) if (number := CARD_NUMBER.search(self.name)) else None
 
 
 def list_microphones() -> list[Device]:
@@ -55,7 +64,7 @@ def configured_microphone(audio: AudioConfig) -> Device:
 
 
 def find_microphone(name: str | None = None) -> Device:
-    """Find a device by any part of its name: device numbers change from boot to boot."""
+    """Find a device by any part of its name or its card's: numbers change from boot to boot."""
     devices = list_microphones()
     if not devices:
         raise MicrophoneError(
@@ -63,13 +72,30 @@ def find_microphone(name: str | None = None) -> Device:
         )
     if name is None:
         return next((device for device in devices if device.default), devices[0])
-    exact = [device for device in devices if device.name == name]
-    matches = exact[:1] or [device for device in devices if name.lower() in device.name.lower()]
-    if len(matches) == 1:
+    name = name.encode(errors="replace").decode()  # as `as_text` has made the devices'
+    matches = _matching(name, devices)
+    # Of one card's inputs, the first is its main one.
+    cards = {device.card for device in matches}
+    if len(matches) == 1 or (len(cards) == 1 and None not in cards):
         return matches[0]
     problem = "several microphones match" if matches else "no microphone matches"
     found = ", ".join(f'"{device.name}"' for device in matches or devices)
     raise MicrophoneError(f'{problem} "{name}". Found: {found}. Set --device or audio.device.')
+
+
+def _matching(name: str, devices: list[Device]) -> list[Device]:
+    """The closest kind of match that there is."""
+    if exact := [device for device in devices if device.name == name]:
+        return exact[:1]
+    wanted, cards = name.lower(), sound_cards()
+    on_cards = [(device, cards[device.card]) for device in devices if device.card in cards]
+    by_name = [device for device in devices if wanted in device.name.lower()]
+    by_id = [device for device, card in on_cards if wanted == card.id.lower()]
+    by_card = [device for device, card in on_cards if wanted in card.names.lower()]
+    unnumbered = CARD_NUMBER.sub("", wanted)
+    renumbered = [each for each in devices if CARD_NUMBER.sub("", each.name.lower()) == unnumbered]
+    # Two cards of one make differ in their ids: "Device" and "Device_1".
+    return by_name if len(by_name) == 1 else by_id or by_name or renumbered or by_card
 
 
 def capture(

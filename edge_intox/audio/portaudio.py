@@ -23,6 +23,7 @@ def portaudio() -> Any:
         ) from error
     except Exception as error:  # its PortAudioError, which cannot be named without importing it
         raise _does_not_start(error) from error
+    _mend_names(sounddevice)
     return sounddevice
 
 
@@ -36,6 +37,24 @@ def look_again() -> None:
         sounddevice._initialize()
     except sounddevice.PortAudioError as error:
         raise _does_not_start(error) from error
+    _mend_names(sounddevice)
+
+
+def as_text(name: bytes) -> str:
+    """Each byte that is not UTF-8 becomes "?". Linux cuts long names, even within a character."""
+    return name.decode(errors="surrogateescape").encode(errors="replace").decode()
+
+
+def _mend_names(sounddevice: Any) -> None:
+    """sounddevice can open no device whose name is not UTF-8, and then lists none at all.
+
+    The name is changed where it lies, to one of the same length. ALSA opens a device by another.
+    """
+    library, ffi = sounddevice._lib, sounddevice._ffi
+    for index in range(library.Pa_GetDeviceCount()):
+        name = library.Pa_GetDeviceInfo(index).name
+        if (mended := as_text(ffi.string(name)).encode()) != ffi.string(name):
+            ffi.memmove(name, mended, len(mended))
 
 
 def _does_not_start(error: Exception) -> MicrophoneError:

@@ -6,13 +6,15 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from edge_intox.audio import Block, Gap
-from edge_intox.audio.microphone import BLOCK_S, capture, configured_microphone
+from edge_intox.audio.microphone import capture, configured_microphone
 from edge_intox.audio.portaudio import look_again
 from edge_intox.config import AudioConfig
 from edge_intox.errors import AudioError, MicrophoneError
 
+# While the microphone is closed, a pause, a reload or a stop is noticed this soon.
+STEP_S = 0.75
 # Listing devices is expensive, but scoring must resume within seconds of one's return.
-FIRST_RETRY_S, LAST_RETRY_S = BLOCK_S, 3 * BLOCK_S
+FIRST_RETRY_S, LAST_RETRY_S = STEP_S, 3 * STEP_S
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Microphone:
         retry_s = FIRST_RETRY_S
         while True:
             if not self._is_wanted():
-                yield from self._closed(BLOCK_S, None)
+                yield from self._closed(STEP_S, None)
                 continue
             try:
                 yield from self._open()
@@ -60,7 +62,7 @@ class Microphone:
         yield from self._closed(0, None)
 
     def _closed(self, seconds: float, cause: str | None) -> Iterator[Closed]:
-        for step in range(round(seconds / BLOCK_S) + 1):
-            time.sleep(BLOCK_S if step else 0)
+        for step in range(round(seconds / STEP_S) + 1):
+            time.sleep(STEP_S if step else 0)
             before, self._counted_at = self._counted_at, time.monotonic()
             yield Closed(self._counted_at - before, cause)
