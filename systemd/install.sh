@@ -6,6 +6,8 @@
 #   install.sh --remove       all but the profiles, the configuration and their user
 set -euo pipefail
 umask 022
+# After a plain su, these are not on the path.
+PATH=$PATH:/usr/sbin:/sbin
 
 here=$(cd "$(dirname "$0")" && pwd)
 home=/opt/edge-intox
@@ -22,6 +24,17 @@ fail() {
   exit 2
 }
 
+# Besides coreutils. Each is given with the Debian package that has it.
+check_programs() {
+  local each missing=()
+  for each in find:findutils flock:util-linux getconf:libc-bin getent:libc-bin grep:grep \
+    groupadd:passwd journalctl:systemd /sbin/ldconfig:libc-bin runuser:util-linux \
+    systemctl:systemd useradd:passwd usermod:passwd; do
+    command -v "${each%:*}" >/dev/null || missing+=("${each%:*} (${each#*:})")
+  done
+  ((${#missing[@]} == 0)) || fail "these programs are missing: ${missing[*]}. Install them first."
+}
+
 check_system() {
   [[ $(getconf LONG_BIT) == 64 ]] || fail "ONNX Runtime needs a 64-bit system. Install one."
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
@@ -30,6 +43,7 @@ check_system() {
   "$python" -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
   grep -q libportaudio <(/sbin/ldconfig -p) || missing+=(libportaudio2)
   command -v aplay >/dev/null || missing+=(alsa-utils)
+  command -v modprobe >/dev/null || missing+=(kmod)
   ((${#missing[@]})) || return 0
   if [[ -n $wheels ]] || ! command -v apt-get >/dev/null; then
     fail "these packages are missing: ${missing[*]}. Install them first."
@@ -39,6 +53,8 @@ check_system() {
 }
 
 prepare_system() {
+  # The unit does not start unless both exist.
+  getent group audio >/dev/null || groupadd --system audio
   getent group gpio >/dev/null || groupadd --system gpio
   getent passwd edge-intox >/dev/null ||
     useradd --system --user-group --home-dir /var/lib/edge-intox --shell /sbin/nologin edge-intox
@@ -126,6 +142,7 @@ case "$#:${1:-}" in
 esac
 ((EUID == 0)) || fail "this needs root. Run it with sudo."
 [[ -d /run/systemd/system ]] || fail "systemd is not running here. Run edge-intox daemon by hand."
+check_programs
 exec {lock}</etc/systemd/system
 flock --nonblock "$lock" || fail "another installation is under way. Wait for it."
 

@@ -144,6 +144,10 @@ class VirtualMicrophone:
     def play(self, path):
         return self._start("paplay", "-d", "cabin", path)
 
+    def is_open(self):
+        command = ["pactl", "list", "short", "source-outputs"]
+        return bool(subprocess.check_output(command, env=os.environ | self.env))
+
     def unplug(self):
         while self._processes:
             (process := self._processes.pop()).kill()

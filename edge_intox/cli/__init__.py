@@ -17,7 +17,7 @@ GARBAGE_OBJECTS = 10_000
 
 # Each is the `command` of the module of that name.
 AT_A_DESK = ("demo", "devices", "drivers", "enroll", "listen", "replay")
-IN_A_CAR = ("check", "daemon", "doctor", "status", "trip")
+IN_A_CAR = ("check", "daemon", "doctor", "reload", "status", "trip")
 IN_THE_LAB = ("adapt", "calibrate", "evaluate", "reproduce", "simulate", "train")
 
 

@@ -33,9 +33,9 @@ def command(as_json: bool, **places: Any) -> int:
 
 
 def _findings(places: dict[str, Any]) -> Iterator["Finding"]:
-    from edge_intox.cli.settings import settings
+    from edge_intox.cli.settings import daemon_of, settings
     from edge_intox.config import DEVICE_RUN_FOLDER
-    from edge_intox.daemon.client import Client, NoDaemonError
+    from edge_intox.daemon.client import NoDaemonError
     from edge_intox.daemon.protocol import Diagnose, Finding, Status
 
     try:
@@ -45,7 +45,7 @@ def _findings(places: dict[str, Any]) -> Iterator["Finding"]:
         return
     try:
         if not (any(places[name] for name in ("device", "channel", "profiles", "model"))):
-            for reply in Client(config).replies(Diagnose()):
+            for reply in daemon_of(places["config"]).replies(Diagnose()):
                 if isinstance(reply, Finding):
                     yield reply
                 elif isinstance(reply, Status):

@@ -66,10 +66,14 @@ def delete(name: str, session: int | None, **places: Any) -> None:
     """Remove all that is kept of a driver, or one of their sessions."""
     from edge_intox.cli.setup import Setup
     from edge_intox.daemon.erasure import erase_while_stopped
+    from edge_intox.daemon.protocol import Delete
 
     setup = Setup(**places)
     if session:
-        setup.store.delete_session(name, session, setup.model)
+        if setup.daemon:  # which has its own model
+            setup.daemon.tell(Delete(setup.store.name(name), session))
+        else:
+            setup.store.delete_session(name, session, setup.model)
         click.echo(f"Deleted session {session} of {name}.")
         return
     setup.store.delete(name)
@@ -111,13 +115,19 @@ def export(name: str, file: Path | None, **places: Any) -> None:
 def import_driver(file: Path, name: str | None, add: bool, replace: bool, **places: Any) -> None:
     """Take in a profile that `drivers export` wrote."""
     from edge_intox.cli.setup import Setup
-    from edge_intox.profile.archive import Archive, open_archive_file
+    from edge_intox.daemon.protocol import Import
+    from edge_intox.profile.archive import MAX_BYTES, Archive, open_archive_file
 
     mode, setup = options.mode(add, replace), Setup(**places)
     with open_archive_file(file) as content:
         archive = Archive(content, str(file))
         name = name or archive.name or file.stem
-        setup.store.save_all(name, archive.speech(), setup.model, mode)
+        if setup.daemon:  # which has its own model
+            content.seek(0)
+            upload = content.read(MAX_BYTES + 1)
+            setup.daemon.tell(Import(setup.store.name(name), len(upload), mode), upload)
+        else:
+            setup.store.save_all(name, archive.speech(), setup.model, mode)
     click.echo(f"Imported {_headline(_facts(setup.store, name))}.")
     click.echo("If this car has another microphone, enroll once more in it, with --add.")
 

@@ -5,6 +5,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge_intox.config import AudioConfig, Config, load_config
+from edge_intox.daemon.client import Client
+from edge_intox.daemon.discovery import find_daemon
+from edge_intox.views.text import note, printable
 
 
 def settings(
@@ -17,3 +20,11 @@ def settings(
     read = load_config(config)
     audio = AudioConfig(device or read.audio.device, channel or read.audio.channel)
     return replace(read, profiles=profiles or read.profiles, model=model or read.model, audio=audio)
+
+
+def daemon_of(config: Path | None) -> Client:
+    """For a command that only talks to the daemon, a fault in the file is just a warning."""
+    found = find_daemon(config)
+    if found.warning:
+        note(f"warning: {printable(found.warning)}")
+    return found.client

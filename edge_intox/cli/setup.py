@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from edge_intox.cli.settings import settings
+from edge_intox.config import Config
 from edge_intox.daemon.client import Client, NoDaemonError
+from edge_intox.daemon.discovery import config_file, find_daemon
 from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
-from edge_intox.errors import ProfileError
+from edge_intox.errors import ConfigError, ProfileError
 from edge_intox.model.folder import BUNDLED, Model
 from edge_intox.profile.profile import Profile
 from edge_intox.profile.store import ProfileStore
@@ -17,9 +19,18 @@ from edge_intox.views.text import note, printable
 
 
 class Setup:
+    """The file's error is raised only when a setting is needed: the daemon has its own."""
+
     def __init__(self, config: Path | None, **options: Any) -> None:
-        self.config = settings(config, **options)
-        self.model_folder = self.config.model or BUNDLED
+        self._file, self._options = config, options
+
+    @cached_property
+    def config(self) -> Config:
+        return settings(self._file, **self._options)
+
+    @property
+    def model_folder(self) -> Path:
+        return self.config.model or BUNDLED
 
     @cached_property
     def model(self) -> Model:
@@ -28,22 +39,26 @@ class Setup:
     @cached_property
     def store(self) -> ProfileStore:
         """A running daemon's profiles, unless another folder is named."""
-        daemon, local = Client(self.config), ProfileStore(self.config.profiles)
+        found = find_daemon(self._file)
         try:
-            folder = daemon.status().profiles
+            folder = found.client.status().profiles
         except NoDaemonError as absence:
+            local = ProfileStore(self.config.profiles)
             try:
                 local.names()
             except ProfileError as error:
                 raise ProfileError(f"{error} If it is the daemon's, {absence}") from error
             return local
-        is_another = self.config.profiles and self.config.profiles.resolve() != Path(folder)
-        return local if is_another else RemoteStore(daemon, folder)
+        if any(named.resolve() != Path(folder) for named in self._named_folders()):
+            return ProfileStore(self.config.profiles)
+        if found.warning:
+            note(f"warning: {printable(found.warning)}")
+        return RemoteStore(found.client, folder)
 
     @property
     def daemon(self) -> Client | None:
         """The one that holds these profiles, and so the microphone."""
-        return Client(self.config) if isinstance(self.store, RemoteStore) else None
+        return self.store.daemon if isinstance(self.store, RemoteStore) else None
 
     @cached_property
     def profiles(self) -> list[Profile]:
@@ -71,3 +86,15 @@ class Setup:
             alike = (name for name in names if name.casefold() == driver.casefold())
             driver = driver if driver in names else next(alike, driver)
         return partial(Detector, model, *self.profiles, driver=driver, config=self.config)
+
+    def _named_folders(self) -> list[Path]:
+        """Those of profiles: the one that is set, or all that a broken file may mean."""
+        if option := self._options.get("profiles"):
+            return [option]
+        try:
+            return [self.config.profiles] if self.config.profiles else []
+        except ConfigError:
+            from edge_intox.files.settings import mentioned_paths
+
+            file = config_file(self._file)
+            return mentioned_paths(file, r"prof\w*") if file else []

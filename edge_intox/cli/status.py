@@ -13,14 +13,13 @@ from edge_intox.errors import DaemonError
 @options.config
 def command(follow: bool, as_json: bool, config: Path | None) -> None:
     """Ask the running daemon how things stand."""
-    from edge_intox.config import load_config
-    from edge_intox.daemon.client import Client
+    from edge_intox.cli.settings import daemon_of
     from edge_intox.daemon.protocol import Follow
     from edge_intox.events import Event
     from edge_intox.views.daemon import show_status
     from edge_intox.views.events import show_event
 
-    daemon = Client(load_config(config))
+    daemon = daemon_of(config)
     if not follow:
         show_status(daemon.status(), as_json)
         return

@@ -42,10 +42,9 @@ def resume(config: Path | None) -> None:
 def _tell(config: Path | None, **request: str) -> None:
     import msgspec
 
-    from edge_intox.config import load_config
-    from edge_intox.daemon.client import Client
+    from edge_intox.cli.settings import daemon_of
     from edge_intox.daemon.protocol import Request
     from edge_intox.views.events import state_in_words
 
-    status = Client(load_config(config)).tell(msgspec.convert(request, Request))
+    status = daemon_of(config).tell(msgspec.convert(request, Request))
     click.echo(state_in_words(status.state, status.driver, status.reasons))

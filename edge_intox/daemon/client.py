@@ -47,9 +47,11 @@ class Client:
             return isinstance(absence.__cause__, PermissionError)
         return True
 
-    def tell(self, request: Request, upload: bytes = b"") -> Status:
+    def tell(
+        self, request: Request, upload: bytes = b"", timeout_s: float | None = TIMEOUT_S
+    ) -> Status:
         """Return how things stand once it is done."""
-        with self._exchange(request, upload) as answer:
+        with self._exchange(request, upload, timeout_s) as answer:
             return _next(answer, Status)
 
     def replies(self, request: Request, timeout_s: float | None = TIMEOUT_S) -> Iterator[Reply]:

@@ -1,4 +1,4 @@
-"""What the daemon does for each request. Each runs on its connection's thread, beside the audio."""
+"""What the daemon does for each request. None of it runs on the audio's thread."""
 
 import os
 import select
@@ -17,7 +17,7 @@ from edge_intox.daemon.control import Connection
 from edge_intox.daemon.doctor import diagnose
 from edge_intox.daemon.service import Service
 from edge_intox.detector import Detector
-from edge_intox.errors import DaemonError, MicrophoneError
+from edge_intox.errors import ConfigError, DaemonError, MicrophoneError
 from edge_intox.events import State
 from edge_intox.outputs.stream import Stream
 from edge_intox.profile.archive import MAX_BYTES, Archive
@@ -45,8 +45,11 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
         case p.Export(name):
             with store.open(name) as file:
                 client.reply(p.Download(os.fstat(file.fileno()).st_size))
-                client.connection.sendfile(file)
+                client.socket.sendfile(file)
             return None
+        case p.Reload():
+            if refusal := service.reload():
+                raise ConfigError(refusal)
         case p.ResetTrip():
             runner.reset()
         case p.NameDriver(name):
@@ -73,10 +76,10 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
 
 
 def _follow(service: Service, client: Connection) -> None:
-    client.connection.settimeout(None)  # a reader may stall for as long as it likes
-    worker = service.publisher.add("follower", Stream(client.wfile.write))
+    client.socket.settimeout(None)  # a reader may stall for as long as it likes
+    worker = service.publisher.add("follower", Stream(client.socket.sendall))
     hangup = select.poll()
-    hangup.register(client.connection, select.POLLHUP)
+    hangup.register(client.socket, select.POLLHUP)
     hangup.poll()
     service.publisher.retire([worker])
 
@@ -118,7 +121,9 @@ def _uploaded(client: Connection, size: int, store: ProfileStore) -> Iterator[IO
     if not 0 < size <= MAX_BYTES:
         raise DaemonError(f"a profile has up to {MAX_BYTES} bytes, and this has {size}.")
     with store.writing(), tempfile.TemporaryFile(dir=store.folder) as file:
-        while chunk := client.rfile.read(min(size - file.tell(), CHUNK_BYTES)):
+        while (left := size - file.tell()) and (
+            chunk := client.socket.recv(min(left, CHUNK_BYTES))
+        ):
             file.write(chunk)
         yield file
 

@@ -12,7 +12,7 @@ MAX_REQUEST_BYTES = 4096
 
 
 def run_folder(config: Config) -> Path:
-    """Holds the socket and the present trip."""
+    """Holds the socket, and the present trip or a link to it."""
     return config.daemon.run_folder or user_folder("XDG_RUNTIME_DIR", ".local/state")
 
 
@@ -33,6 +33,10 @@ class Follow(_Request, frozen=True, tag="follow"):
 
 
 class Diagnose(_Request, frozen=True, tag="doctor"):
+    pass
+
+
+class Reload(_Request, frozen=True, tag="reload"):
     pass
 
 
@@ -88,6 +92,7 @@ Request = (
     GetStatus
     | Follow
     | Diagnose
+    | Reload
     | ResetTrip
     | NameDriver
     | Pause
@@ -128,6 +133,7 @@ class Status(_Reply, frozen=True, tag="status"):
     outputs: dict[str, str]  # "ok", or the fault
     problems: list[str]
     reason_codes: tuple[Reason, ...] = ()
+    config: str | None = None  # the file that a reload would read
 
 
 class Download(_Reply, frozen=True, tag="profile"):

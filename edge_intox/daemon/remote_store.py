@@ -18,35 +18,35 @@ from edge_intox.profile.store import ProfileStore, write_profile
 class RemoteStore(ProfileStore):
     def __init__(self, daemon: Client, folder: str) -> None:
         super().__init__(folder)
-        self._daemon = daemon
+        self.daemon = daemon
 
     def names(self) -> list[str]:
-        return self._daemon.status().drivers
+        return self.daemon.status().drivers
 
     def has(self, name: str) -> bool:
         return self.name(name) in self.names()
 
     def open(self, name: str) -> IO[bytes]:
-        return io.BytesIO(self._daemon.download(self.name(name)))
+        return io.BytesIO(self.daemon.download(self.name(name)))
 
     def save_all(
         self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
     ) -> Profile:
         file = io.BytesIO()
         write_profile(file, self.name(name), sessions, model)
-        self._daemon.tell(Import(name, file.tell(), mode), file.getvalue())
+        self.daemon.tell(Import(name, file.tell(), mode), file.getvalue())
         return self.load(name, model)
 
     def enroll(self, name: str, mode: Mode) -> Iterator[Progress]:
         """Through the daemon's microphone."""
-        for reply in self._daemon.replies(Enroll(name, mode)):
+        for reply in self.daemon.replies(Enroll(name, mode)):
             if not isinstance(reply, Progress):
                 return
             yield reply
         raise DaemonError("the daemon stopped during the enrollment. Enroll again.")
 
     def delete(self, name: str) -> None:
-        self._daemon.tell(Delete(self.name(name)))
+        self.daemon.tell(Delete(self.name(name)))
 
     def delete_session(self, name: str, number: int, model: Model) -> None:
-        self._daemon.tell(Delete(self.name(name), number))
+        self.daemon.tell(Delete(self.name(name), number))

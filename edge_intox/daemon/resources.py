@@ -8,7 +8,7 @@ from typing import Self
 
 from edge_intox.config import Config
 from edge_intox.errors import ProfileError
-from edge_intox.model.folder import Model
+from edge_intox.model.folder import BUNDLED, HEAD, TRUNK, Model, read_spec, read_verified
 from edge_intox.outputs.board import vehicle_name
 from edge_intox.profile.profile import Profile
 from edge_intox.profile.store import ProfileStore
@@ -31,7 +31,7 @@ class Resources:
 
     @classmethod
     def load(cls, config: Config, old: Self | None = None) -> Self:
-        model, store = Model.load(config.model), ProfileStore(config.profiles)
+        model, store = _model(config, old.model if old else None), ProfileStore(config.profiles)
         new = cls(config, model, store, vehicle_name(config))
         if old and (old.model.spec, old.store.folder) == (model.spec, store.folder):
             new = dataclasses.replace(old, config=config, vehicle=new.vehicle)
@@ -65,3 +65,13 @@ class Resources:
     def _stamps(self) -> dict[str, Stamp]:
         found = {name: self.store.path(name).stat() for name in self.store.names()}
         return {name: (each.st_ino, each.st_ctime_ns, each.st_size) for name, each in found.items()}
+
+
+def _model(config: Config, loaded: Model | None) -> Model:
+    """Loading the same one again would take megabytes, which the process never gives back."""
+    folder = config.model or BUNDLED
+    if not loaded or read_spec(folder) != loaded.spec:
+        return Model.load(folder)
+    for name in (TRUNK, HEAD):
+        read_verified(folder, name, loaded.spec)  # a damaged one would fail the next start
+    return loaded

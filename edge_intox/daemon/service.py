@@ -7,9 +7,11 @@ import signal
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from edge_intox.audio import Block
 from edge_intox.config import Config
+from edge_intox.daemon.discovery import config_file, config_name
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
 from edge_intox.daemon.resources import Resources
@@ -28,8 +30,14 @@ log = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, read_config: Callable[[], Config], config: Config, as_json: bool) -> None:
-        self.read_config = read_config
+    def __init__(
+        self,
+        read_config: Callable[[], Config],
+        config: Config,
+        as_json: bool,
+        config_option: Path | None = None,
+    ) -> None:
+        self.read_config, self._config_option = read_config, config_option
         self._is_stopping = False
         self._hangups: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe in a signal handler
         signal.signal(signal.SIGHUP, lambda number, _: self._hangups.put(number))
@@ -66,7 +74,9 @@ class Service:
 
     def status(self) -> Status:
         runner, resources, summary = self.runner, self.runner.resources, self.runner.summary()
-        problems = [self._refused, self._trip_file.fault, *resources.problems.values()]
+        problems = [self._refused, self._trip_file.fault, self._trip_file.on_disk]
+        problems += resources.problems.values()
+        file = config_file(self._config_option)
         return Status(
             summary.state,
             summary.driver,
@@ -85,7 +95,19 @@ class Service:
             outputs={name: worker.fault or "ok" for name, worker in self._outputs.items()},
             problems=[problem for problem in problems if problem],
             reason_codes=summary.reason_codes,
+            config=config_name(file) if file else None,
         )
+
+    def reload(self) -> str | None:
+        """Return why not, if it is refused."""
+        with self._reloading:
+            try:
+                self._reload()
+                self._refused = None
+            except (EdgeIntoxError, OSError) as error:
+                self._refused = f"not reloaded, so the old settings hold: {error}"
+            log.warning("%s", self._refused or "reloaded")
+            return self._refused
 
     def reload_profiles(self, deleted: str | None = None) -> None:
         with self._reloading:
@@ -119,13 +141,7 @@ class Service:
         while True:
             with suppress(queue.Empty):
                 self._hangups.get(timeout=LOOK_EVERY_S)
-                with self._reloading:
-                    try:
-                        self._reload()
-                        self._refused = None
-                    except (EdgeIntoxError, OSError) as error:
-                        self._refused = f"not reloaded, so the old settings hold: {error}"
-                log.warning("%s", self._refused or "reloaded")
+                self.reload()
             self.reload_profiles()
 
     def _stop(self, *_: object) -> None:

@@ -1,13 +1,17 @@
-"""Carries a trip over a restart of the daemon, but not over a reboot."""
+"""Carries a trip over a restart of the daemon, but not over a reboot. It is kept in memory."""
 
 import logging
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from edge_intox.files.private import replacing
+from edge_intox.daemon.tmpfs import memory_folder, new_memory_folder
+from edge_intox.files.private import draft_of, replacing
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+NAME = "trip.json"
 
 log = logging.getLogger(__name__)
 
@@ -21,22 +25,30 @@ class TripRecord(msgspec.Struct, frozen=True):
 
 
 class TripFile:
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / "trip.json"
+    def __init__(self, run_folder: Path) -> None:
+        self._run_folder = run_folder
         self._boot = BOOT_ID.read_text().strip()
         self.fault: str | None = None
+        self.on_disk: str | None = None  # a warning, where there is no tmpfs
+
+    @property
+    def path(self) -> Path:
+        return (memory_folder(self._run_folder) or self._run_folder) / NAME
 
     def load(self) -> TripRecord | None:
-        if not self.path.exists():
+        # Saving in memory removes the one in the run folder. So if that exists, it is the later.
+        if not (path := next(filter(self._is_ours, [self._run_folder / NAME, self.path]), None)):
             return None
-        boot, saved = msgspec.json.decode(self.path.read_bytes(), type=tuple[str, TripRecord])
-        return saved if boot == self._boot else None
+        boot, saved = msgspec.json.decode(path.read_bytes(), type=tuple[str, TripRecord])
+        if boot == self._boot:
+            return saved
+        path.unlink()
+        return None
 
     def save(self, saved: TripRecord) -> None:
         """A full disk must not stop the listening."""
         try:
-            with replacing(self.path) as file:
-                file.write(msgspec.json.encode((self._boot, saved)))
+            self._write(msgspec.json.encode((self._boot, saved)))
         except OSError as error:
             if not self.fault:
                 self.fault = (
@@ -46,3 +58,23 @@ class TripFile:
                 log.warning("%s", self.fault)
         else:
             self.fault = None
+
+    def _write(self, data: bytes) -> None:
+        plain = self._run_folder / NAME
+        folder = memory_folder(self._run_folder) or new_memory_folder(self._run_folder)
+        with replacing(path := folder / NAME if folder else plain) as file:
+            file.write(data)
+        if path != plain:
+            with suppress(OSError):
+                plain.unlink(missing_ok=True)
+                draft_of(plain).unlink(missing_ok=True)
+        self.on_disk = None
+        if not folder:
+            self.on_disk = (
+                f'the trip\'s state is on disk, in "{plain}": there is no tmpfs to keep it in '
+                "memory. Mount one at /dev/shm."
+            )
+
+    def _is_ours(self, path: Path) -> bool:
+        """In a run folder that others can write to, they could leave a trip of their making."""
+        return path.exists() and path.lstat().st_uid in (os.geteuid(), path.parent.stat().st_uid)

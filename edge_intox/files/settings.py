@@ -1,7 +1,9 @@
 """Reads a YAML file of settings into a struct, and says what is wrong with it."""
 
 import os
+import re
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,24 +15,16 @@ from edge_intox.errors import ConfigError
 Settings = TypeVar("Settings")
 
 MAX_BYTES, MAX_DEPTH = 16 * 1024, 20
+# In quotes, or else up to a comment or the end of the line or of the mapping.
+SCALAR = r"""("[^"\n]*"|'[^'\n]*'|[^\s"'\[{#](?:(?! #)[^,}\n])*)"""
 
 
 def read_settings(path: Path, kind: type[Settings]) -> Settings:
     """Paths in the file are relative to it."""
-
-    def beside(_: type, value: object) -> Path:
-        if not (isinstance(value, str) and value and "\0" not in value):
-            raise ValueError("Expected a path")
-        return (path.parent / os.path.expanduser(value)).absolute()  # noqa: PTH111 (never raises)
-
     try:
-        with path.open("rb") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise ConfigError(f'configuration "{path}" is over {MAX_BYTES} bytes. Is it the one?')
-        settings = yaml.load(text, _Loader)
+        settings = yaml.load(_read(path), _Loader)
         settings = {} if settings is None else settings
-        return msgspec.convert(settings, kind, strict=False, dec_hook=beside)
+        return msgspec.convert(settings, kind, strict=False, dec_hook=lambda _, v: _beside(path, v))
     except OSError as error:
         raise ConfigError(
             f'cannot read configuration "{path}": {error.strerror}. Check the path.'
@@ -40,6 +34,40 @@ def read_settings(path: Path, kind: type[Settings]) -> Settings:
             str(error).replace('in "<byte string>", ', "at ").replace("$.", "").split()
         )
         raise ConfigError(f'configuration "{path}": {cause}. See docs/configuration.md.') from error
+
+
+def stated_path(path: Path, section: str, key: str) -> Path | None:
+    """One setting of a file that is sound YAML, whatever is wrong with its other settings."""
+    with suppress(ConfigError, OSError, yaml.YAMLError, ValueError, LookupError, TypeError):
+        return _beside(path, yaml.load(_read(path), _Loader)[section][key])
+    return None
+
+
+def mentioned_paths(path: Path, key_pattern: str) -> list[Path]:
+    """The paths after such keys, even in broken YAML. They are guesses, to be checked."""
+    try:
+        text = re.sub(r"(?m)^\s*#.*", "", _read(path).decode(errors="replace"))
+    except (ConfigError, OSError):
+        return []
+    found = []
+    for value in re.findall(rf"""(?i)\b{key_pattern}["']?[ \t]*[:=][ \t]*{SCALAR}""", text):
+        with suppress(yaml.YAMLError, ValueError):
+            found.append(_beside(path, yaml.load(value, _Loader)))
+    return found
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        text = file.read(MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise ConfigError(f'configuration "{path}" is over {MAX_BYTES} bytes. Is it the one?')
+    return text
+
+
+def _beside(path: Path, value: object) -> Path:
+    if not (isinstance(value, str) and value and "\0" not in value):
+        raise ValueError("Expected a path")
+    return (path.parent / os.path.expanduser(value)).absolute()  # noqa: PTH111 (never raises)
 
 
 class _Loader(yaml.SafeLoader):

@@ -3,14 +3,44 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from edge_intox.daemon.trip_file import TripFile
 from edge_intox.frontend.segmenter import speech_windows
 from tests.support import EDGE_INTOX, eventually, run
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["*"]
+
+# The daemon, whole, but with standard input for a microphone, since a real one cannot be hurried.
+HURRIED = """
+import select, sys, types
+import edge_intox.cli, numpy as np
+from edge_intox.daemon import recovery
+
+def capture(_):
+    while True:
+        has_audio = select.select([0], [], [], 0.05)[0]
+        yield np.frombuffer(sys.stdin.buffer.raw.read(64000) if has_audio else b"", np.float32)
+
+recovery.capture, recovery.look_again = capture, lambda: None
+recovery.configured_microphone = lambda _: types.SimpleNamespace(name="stdin")
+edge_intox.cli.main()
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_memory():
+    """Trips are kept here, as under systemd, so that none is left in /dev/shm."""
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as folder,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("RUNTIME_DIRECTORY", folder)
+        yield
 
 
 class Daemon:
@@ -28,16 +58,44 @@ class Daemon:
         places["daemon"] = {"run_folder": "run", "vehicle": "van-7"}
         self.config.write_text(json.dumps(places | settings))
 
-    def start(self, *options, env=None, stdout=None):
-        command = [EDGE_INTOX, "daemon", "--config", self.config, *options]
+    def start(self, *options, env=None, stdout=None, hurried=False):
+        program = [sys.executable, "-c", HURRIED] if hurried else [EDGE_INTOX]
+        command = [*program, "daemon", "--config", self.config, *options]
         env = os.environ | {"PULSE_SERVER": "unix:/nonexistent"} | (env or {})
         with self._output.open("wb") as output, self._log.open("wb") as log:
-            self.process = subprocess.Popen(command, env=env, stdout=stdout or output, stderr=log)
+            self.process = subprocess.Popen(
+                command, env=env, stdin=subprocess.PIPE, stdout=stdout or output, stderr=log
+            )
         eventually(self._answers)
+
+    def hear(self, samples):
+        """For one that is `hurried`. Return its status once it has heard them."""
+        end_t = self.status()["t"] + len(samples) / 16000
+        self.process.stdin.write(samples.tobytes())
+        self.process.stdin.flush()
+        eventually(lambda: self.status()["t"] > end_t - 1)
+        return self.status()
+
+    def tell(self, request, **fields):
+        return self.ask(json.dumps({"request": request} | fields).encode() + b"\n")
+
+    def resident_mib(self):
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+    def trip_file(self):
+        return TripFile(self.socket.parent).path
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process.stdin.close()
 
     def stop(self):
         self.process.terminate()
         assert self.process.wait(20) == 0
+        self.process.stdin.close()
         assert "Traceback" not in self.log()
 
     def ask(self, line):
@@ -47,6 +105,7 @@ class Daemon:
 
     def connect(self):
         connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(60)
         connection.connect(str(self.socket))
         return connection
 
@@ -75,9 +134,15 @@ class Daemon:
 def daemon(short_folder):
     daemon = Daemon(short_folder)
     yield daemon
-    if daemon.process:
-        daemon.process.kill()
-        daemon.process.wait()
+    daemon.kill()
+
+
+@pytest.fixture
+def other_daemon(short_folder):
+    (short_folder / "other").mkdir()
+    daemon = Daemon(short_folder / "other")
+    yield daemon
+    daemon.kill()
 
 
 @pytest.fixture

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from edge_intox.audio import Gap, duration_s
+from edge_intox.config import AudioConfig
 from edge_intox.daemon.recovery import Microphone
+from edge_intox.frontend.segmenter import speech_windows
 from tests.receivers import payloads
 from tests.support import eventually, hiss
 
@@ -92,6 +94,7 @@ def test_an_alarm_gets_past_dead_outputs_and_outlasts_a_kill_and_a_pause(
     eventually(lambda: daemon.status()["microphone"] is None)
     assert daemon.status()["trip"] == trip
     playing.kill()
+    daemon.run("trip", "resume")
     assert "Result: alarm" in daemon.run("check", status=1).stdout  # though nobody reads
     assert daemon.run("trip", "reset").stdout.startswith("unknown")
     assert daemon.status()["trip"] != trip
@@ -129,10 +132,65 @@ def test_a_check_goes_through_the_daemon_whose_trip_hears_it_too(
     assert "paused" not in [health["status"] for health in daemon.printed("health")]
 
 
+def test_a_pause_cancels_an_enrollment_and_keeps_the_microphone_closed(
+    daemon, microphone, store, talk, sober
+):
+    daemon.configure(profiles=str(store.folder))
+    daemon.start(env=microphone.env)
+    microphone.play(talk(sober))
+    with daemon.connect() as enrolling:
+        enrolling.sendall(b'{"request": "enroll", "name": "ben"}\n')
+        replies = map(json.loads, enrolling.makefile())
+        assert next(replies)["event"] == "progress"
+        assert microphone.is_open()
+        daemon.tell("pause")
+        assert "trip resume" in list(replies)[-1]["message"]
+    eventually(lambda: not microphone.is_open())
+
+    for command in [("enroll", "ben", "--yes"), ("enroll", "ana", "--add"), ("check",)]:
+        assert "trip resume" in daemon.run(*command, env=microphone.env, status=2).stderr
+        assert (microphone.is_open(), daemon.status()["health"]) == (False, "paused")
+    assert [file.name for file in store.folder.iterdir()] == ["ana.profile"]
+    assert len(store.sessions("ana")) == 1
+
+
+def test_the_driver_is_found_beside_a_louder_voice_unless_a_channel_is_set(
+    daemon, microphone, store, wav, sober, other_sober
+):
+    def reload(channel):
+        daemon.configure(profiles=str(store.folder), audio={"device": "pulse", "channel": channel})
+        daemon.tell("reload")
+
+    def scored():
+        return daemon.status()["windows"]
+
+    driver, passenger = (
+        np.resize(np.concatenate([each.samples for each in speech_windows(voice)]), 90 * 16000)
+        for voice in (sober, other_sober)
+    )
+    passenger *= 0.9 / np.abs(passenger).max()
+    driver *= passenger.std() / driver.std() / 3
+    daemon.configure(profiles=str(store.folder))
+    daemon.start("--json", env=microphone.env)
+    microphone.play(wav(np.column_stack([passenger, driver])))
+    eventually(lambda: scored() >= 2)
+    assert {window["driver"] for window in daemon.printed("window")} == {"ana"}
+
+    reload(3)
+    eventually(lambda: "no channel 3: it has 2" in daemon.status()["detail"])
+    assert daemon.status()["health"] == "no_audio"
+    before, skipped = scored(), len(daemon.printed("skipped"))
+    reload(1)
+    eventually(lambda: len(daemon.printed("skipped")) >= skipped + 2)
+    assert scored() == before
+    reload(2)
+    eventually(lambda: scored() > before)
+
+
 def test_audio_that_a_stalled_loop_loses_is_counted(microphone, monkeypatch):
     for name, value in microphone.env.items():
         monkeypatch.setenv(name, value)
-    with closing(iter(Microphone(lambda: "pulse", lambda: True))) as source:
+    with closing(iter(Microphone(lambda: AudioConfig("pulse"), lambda: True))) as source:
         next(source)
         time.sleep(13)
         lost, kept = next(source), next(source)

@@ -65,7 +65,8 @@ def test_a_reboot_ends_the_trip(start, impaired, tmp_path, monkeypatch):
 )
 def test_a_damaged_trip_file_does_not_keep_it_from_starting(start, impaired, tmp_path, damage):
     start().hear(impaired)
-    (tmp_path / "trip.json").write_bytes(damage((tmp_path / "trip.json").read_bytes()))
+    path = TripFile(tmp_path).path
+    path.write_bytes(damage(path.read_bytes()))
     assert start().summary().state == State.UNKNOWN
 
 
@@ -76,12 +77,12 @@ def test_an_alarm_outlasts_a_new_profile_but_not_the_drivers_deletion(
     store.save("ana", speech, model, "replace")
     runner.use(runner.resources.with_current_profiles())
     assert runner.summary().state == State.ALARM
-    assert b"ana" in (tmp_path / "trip.json").read_bytes()
+    assert b"ana" in TripFile(tmp_path).path.read_bytes()
     store.delete("ana")
     runner.forget("ana")
     runner.use(runner.resources.with_current_profiles())
     assert (runner.summary().state, runner.summary().driver) == (State.UNKNOWN, None)
-    assert b"ana" not in (tmp_path / "trip.json").read_bytes()
+    assert b"ana" not in TripFile(tmp_path).path.read_bytes()
 
 
 def test_nothing_is_scored_while_the_chime_plays(start, publisher, impaired):

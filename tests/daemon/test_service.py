@@ -9,12 +9,14 @@ import signal
 import socket
 import stat
 import subprocess
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
 from edge_intox.demo.tour import ENROLLMENT, SOBER_TRIP
+from edge_intox.model.folder import BUNDLED
 from tests.receivers import payloads
 from tests.support import EDGE_INTOX, eventually, refusal
 
@@ -63,6 +65,17 @@ def test_a_reload_takes_a_good_file_and_survives_a_bad_one(daemon, hook):
     eventually(lambda: (daemon.status()["outputs"], daemon.status()["problems"]) == ({}, []))
 
 
+def test_a_reload_checks_the_model_without_loading_it_twice(daemon, short_folder):
+    network = shutil.copytree(BUNDLED, short_folder / "model") / "network.onnx"
+    daemon.configure(model="model")
+    daemon.start(hurried=True)
+    before_mib = daemon.resident_mib()
+    assert [daemon.tell("reload")["event"] for _ in range(3)] == ["status"] * 3
+    assert daemon.resident_mib() - before_mib < 2  # a second copy takes 4
+    network.write_bytes(b"damaged")
+    assert "network.onnx" in daemon.tell("reload")["message"]
+
+
 def test_profiles_are_managed_through_the_daemon(daemon, short_folder):
     daemon.start()
     # As on an installed device, these commands do not know the daemon's folder.
@@ -109,12 +122,48 @@ def test_the_socket_is_private_and_takes_no_harm_from_nonsense(daemon):
             connection.sendall(line)
             replies = map(json.loads, connection.makefile())
             assert next(r for r in replies if r["event"] != "progress")["event"] == "error"
-    with ExitStack() as crowd:
-        *_, last = [crowd.enter_context(daemon.connect()) for _ in range(33)]
-        assert b"32 programs" in last.recv(999)
-    eventually(lambda: daemon.run("status"))
+    daemon.run("status")
     assert list(daemon.profiles.iterdir()) == []
     daemon.stop()
+
+
+def test_no_crowd_blocks_a_control_request_or_takes_much_memory(daemon, store):
+    def crowd(line, count):
+        connections = [stack.enter_context(daemon.connect()) for _ in range(count)]
+        for connection in connections:
+            with suppress(BrokenPipeError):  # an idle one is closed when too many come after it
+                connection.sendall(line)
+        return connections
+
+    daemon.configure(profiles=str(store.folder))
+    daemon.start(hurried=True)
+    trip, before_mib = daemon.status()["trip"], daemon.resident_mib()
+    with ExitStack() as stack:
+        followers = crowd(b'{"request": "follow"}\n', 100)
+        assert b"32 programs have a `follow`" in followers[-1].recv(999)
+        crowd(b'{"request": "export", "name": "ana"}\n', 40)  # and read nothing
+        crowd(b'{"request": "import", "name": "x", "size": 9}\n', 40)  # and send nothing
+        crowd(b'{"request": "sta', 200)
+        crowd(b"", 200)
+        began = time.monotonic()
+        for request in ("pause", "resume", "reload"):
+            assert daemon.tell(request)["event"] == "status"
+        assert daemon.tell("driver", name="ana")["driver"] == "ana"
+        assert daemon.ask(RESET)["trip"] != trip
+        assert time.monotonic() - began < 5  # sooner than any of the crowd times out
+        assert any("listening is paused" in line for line in followers[0].makefile())
+        assert daemon.resident_mib() - before_mib < 5
+    eventually(lambda: daemon.tell("follow")["event"] != "error")
+
+
+def test_a_request_may_come_in_pieces_or_end_with_the_connection(daemon):
+    daemon.start()
+    with daemon.connect() as slow:
+        slow.sendall(b'{"request": ')
+        daemon.status()
+        slow.sendall(b'"pause"}')
+        slow.shutdown(socket.SHUT_WR)
+        assert json.loads(slow.makefile().readline())["paused"]
 
 
 def test_events_can_be_followed(daemon):

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from edge_intox.config import Config, load_config
-from tests.support import EDGE_INTOX, ROOT
+from edge_intox.config import DEVICE_FILE, Config, load_config
+from tests.support import EDGE_INTOX, ROOT, refusal, run
 
 
 @pytest.fixture
@@ -40,3 +40,30 @@ def test_the_example_configuration_is_the_default_and_works_uncommented(tmp_path
     (tmp_path / "config.yaml").write_text(re.sub(r"(?m)^  # ", "  ", example.read_text()))
     outputs = load_config(tmp_path / "config.yaml").outputs
     assert all([outputs.chime, outputs.command, outputs.mqtt.tls, outputs.gpio])
+
+
+def test_the_unit_needs_nothing_that_the_installer_does_not_provide():
+    unit, script = (
+        (ROOT / "systemd" / name).read_text() for name in ("edge-intox.service", "install.sh")
+    )
+    assert set(re.findall(r"(?m)^Exec\w+=(\S+)", unit)) == {
+        "/opt/edge-intox/current/bin/edge-intox"
+    }
+    for group in re.search(r"SupplementaryGroups=(.*)", unit)[1].split():
+        assert f"groupadd --system {group}" in script
+
+
+def test_the_units_reload_fails_with_the_cause(daemon):
+    line = re.search(r"ExecReload=\S+ (.*)", (ROOT / "systemd/edge-intox.service").read_text())[1]
+    arguments = line.replace(str(DEVICE_FILE), str(daemon.config)).split()
+    daemon.start()
+    for settings, cause in [
+        ({"alarm": {"hold": 5}}, "`hold`"),
+        ({"model": "lost"}, "manifest"),
+        ({"daemon": {"run_folder": "elsewhere"}}, "takes a restart"),
+    ]:
+        daemon.configure(**settings)
+        assert cause in refusal(*arguments, env={"PATH": ""})
+    daemon.configure(daemon={"run_folder": "run", "vehicle": "van-8"})
+    run(*arguments, env={"PATH": ""})
+    assert (daemon.status()["vehicle"], daemon.status()["problems"]) == ("van-8", [])
