@@ -9,7 +9,6 @@ import soundfile
 from hypothesis import settings
 
 from edge_intox import Enrollment, Model, ProfileStore
-from edge_intox.audio.recording import load_recording
 from edge_intox.config import user_folder
 from edge_intox.demo import tour
 from edge_intox.outputs.publisher import Publisher
@@ -52,33 +51,33 @@ def model():
 
 @pytest.fixture(scope="session")
 def sober():
-    return load_recording(tour.SOBER_TRIP)
+    return tour.bundled(tour.SOBER_TRIP)
 
 
 @pytest.fixture(scope="session")
 def impaired():
-    return load_recording(tour.IMPAIRED_TRIP)
+    return tour.bundled(tour.IMPAIRED_TRIP)
 
 
 @pytest.fixture(scope="session")
 def parked():
-    return load_recording(tour.ENROLLMENT)
+    return tour.bundled(tour.ENROLLMENT)
 
 
 @pytest.fixture(scope="session")
 def other_parked():
     """Another woman's synthetic voice. She says what the demo's says, in the same car."""
-    return load_recording(ROOT / "tests/fixtures/other-parked.opus")
+    return tour.bundled(ROOT / "tests/fixtures/other-parked.opus")
 
 
 @pytest.fixture(scope="session")
 def other_sober():
-    return load_recording(ROOT / "tests/fixtures/other-sober.opus")
+    return tour.bundled(ROOT / "tests/fixtures/other-sober.opus")
 
 
 @pytest.fixture(scope="session")
 def other_impaired():
-    return load_recording(ROOT / "tests/fixtures/other-impaired.opus")
+    return tour.bundled(ROOT / "tests/fixtures/other-impaired.opus")
 
 
 @pytest.fixture(scope="session")

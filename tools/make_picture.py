@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from edge_intox import Detector, Enrollment, Model, read_recording
+from edge_intox import Detector, Enrollment, Model
 from edge_intox.audio.blocks import PACED_BLOCK, in_blocks
 from edge_intox.audio.level import level_dbfs
-from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP
+from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP, bundled
 from edge_intox.events import Scored, State
 from edge_intox.profile.profile import Profile
 from edge_intox.views.live import WIDTH, trip_panel
@@ -21,10 +21,10 @@ PICTURE = Path(__file__).parents[1] / "docs/live.svg"
 
 def main() -> None:
     model = Model.load()
-    (enrollment := Enrollment(model)).hear(read_recording(ENROLLMENT))
+    (enrollment := Enrollment(model)).hear([bundled(ENROLLMENT)])
     detector = Detector(model, Profile.fit("demo", [enrollment.finish().features(model)], model))
     window = None
-    for block in in_blocks(read_recording(IMPAIRED_TRIP), PACED_BLOCK):
+    for block in in_blocks([bundled(IMPAIRED_TRIP)], PACED_BLOCK):
         window = next((each for each in detector.feed(block) if isinstance(each, Scored)), window)
         tick = detector.last_tick
         if detector.summary().state is State.ALARM and all(tick.is_speech) and tick.gathered_s > 2:

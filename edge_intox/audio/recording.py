@@ -1,149 +1,138 @@
-"""Recordings, from a file or a pipe, as blocks of 16 kHz mono."""
+"""Recordings, from a file or a pipe, as blocks at 16 kHz."""
 
 import io
+import itertools
 import os
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import TypeVar
 
+import av
 import numpy as np
-import soundfile
 
-from edge_intox.audio import RATE_HZ, Block, Samples
+from edge_intox.audio import RATE_HZ, Block, Gap, Samples
+from edge_intox.audio.container import Source, opened
 from edge_intox.audio.convert import Converter
+from edge_intox.audio.decoding import audio_streams, decode
+from edge_intox.audio.track import Pcm
 from edge_intox.errors import AudioError
+from edge_intox.files.private import replacing
 
-STDIN = "-"
-FORMATS = {
+Converted = TypeVar("Converted")
+
+# A file with one of these suffixes is taken for a recording, so it is an error if it is none.
+SUFFIXES = {
+    *(".wav", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".caf"),
+    *(".m4a", ".aac", ".amr", ".wma", ".mka", ".au", ".ac3", ".mp2", ".wv"),
+    *(".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".ts", ".mts", ".m2ts", ".wmv"),
+}
+WRITABLE_FORMATS = {
     ".wav": ("WAV", "PCM_16"),
     ".flac": ("FLAC", "PCM_16"),
     ".ogg": ("OGG", "VORBIS"),
     ".opus": ("OGG", "OPUS"),
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
-
-# Samples of all channels in one read: this bounds memory, and the delay on a live pipe.
-BLOCK_SAMPLES, PIPE_SAMPLES = 1 << 17, 1 << 15
-
-EMPTY_DATA, MAX_HEADER_BYTES = b"data\0\0\0\0", 1 << 16
-PLAIN_ENCODINGS = {"PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW"}
+# The Vorbis encoder overflows its stack on one long write.
+WRITE_SAMPLES = 1 << 15
 
 
-def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples]:
-    """Yield a recording in blocks, in constant memory. A path of "-" is a WAV on stdin."""
-    with _opened(path) as (sound, file):
-        yield from _decode(sound, file)
+def read_recording(path: str | os.PathLike[str]) -> Iterator[Samples | Gap]:
+    """Yield mono blocks, in constant memory, and a `Gap` for a damaged or missing stretch.
+
+    A path of "-" is standard input.
+    """
+    with opened(path) as file:
+        yield from _converted(decode(file), _mono)
 
 
 def read_channels(path: str | os.PathLike[str], channel: int | None = None) -> Iterator[Block]:
     """The same, with every channel that holds a sound of its own, or only `channel`, from 1."""
-    with _opened(path) as (sound, file):
-        converter = Converter(sound.samplerate, sound.channels, channel)
-        for block in _blocks(sound, file):
-            yield from converter.split(block)
-        yield from converter.split(np.empty((0, sound.channels), np.float32), last=True)
+    with opened(path) as file:
+        yield from _converted(decode(file), Converter.split, channel)
 
 
 def load_recording(path: str | os.PathLike[str]) -> Samples:
-    """Return a whole recording, for the lab. That must not learn from a lack of treble."""
-    with _opened(path) as (sound, file):
-        if sound.samplerate < RATE_HZ:
-            raise AudioError(f"its rate is {sound.samplerate} Hz. Record at {RATE_HZ} Hz or more.")
-        if not len(samples := np.concatenate(list(_decode(sound, file)))):
+    """Return a whole recording, for the lab. That must not learn from a splice or lost treble."""
+    with opened(path) as file:
+        blocks = list(_converted(map(_wideband, decode(file)), _mono))
+        if any(isinstance(block, Gap) for block in blocks[:-1]):
+            raise AudioError("a stretch of it is damaged or missing. Copy or record it again.")
+        if not (parts := [block for block in blocks if not isinstance(block, Gap)]):
             raise AudioError("it has a header but no samples. Record it again.")
-        return samples
+        return np.concatenate(parts)
 
 
 def stated_seconds(path: Path) -> float:
-    """The length that a recording's header gives. Nothing is decoded."""
-    with _opened(path) as (sound, _):
-        return float(sound.frames / sound.samplerate)
+    """The length that a recording's header gives, or 0. Nothing is decoded."""
+    with opened(path) as file, Source(file).open() as container:
+        audio_streams(container)
+        return (container.duration or 0) / av.time_base
 
 
-@contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[soundfile.SoundFile, IO[bytes]]]:
-    name = "standard input" if path == STDIN else f'"{path}"'
+def is_recording(path: Path) -> bool:
+    """By its suffix or, failing that, by its content."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises; a pipe would wait for its writer)
+        return False
     try:
-        with open(0, "rb", closefd=False) if path == STDIN else Path(path).open("rb") as file:
-            if file.seekable() and os.fstat(file.fileno()).st_size == 0:
-                raise AudioError("it is empty. Record it again.")
-            # libsndfile closes the descriptor when it fails, even if told not to: it gets its own.
-            with _Stream(os.dup(file.fileno())) as sound:
-                yield sound, file
-    except OSError as error:
-        raise AudioError(f"cannot read {name}: {error.strerror}. Check the path.") from error
-    except soundfile.LibsndfileError as error:
-        raise AudioError(
-            f"cannot read {name} as audio: {error.error_string.rstrip('.')}. "
-            f"Convert it: {_conversion(path)}"
-        ) from error
-    except AudioError as error:
-        raise AudioError(f"cannot use {name}: {error}") from error
-
-
-def _conversion(path: str | os.PathLike[str]) -> str:
-    if path == STDIN:
-        return "ffmpeg -i FILE -f wav -"
-    source = Path(path).absolute()  # or ffmpeg could take it for an option, or for an address
-    target = source.with_suffix(".flac" if source.suffix.lower() == ".wav" else ".wav")
-    return shlex.join(["ffmpeg", "-i", str(source), str(target)])
-
-
-class _Stream(soundfile.SoundFile):  # type: ignore[misc]
-    def seekable(self) -> bool:
-        """Or soundfile would seek after every read, which is slow, and garbles an MP3."""
+        with opened(path) as file, Source(file).open() as container:
+            return bool(container.streams.audio)
+    except AudioError:
         return False
 
 
-def _decode(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
-    converter = Converter(sound.samplerate, sound.channels)
-    yield from map(converter.convert, _blocks(sound, file))
-    yield converter.convert(np.empty((0, sound.channels), np.float32), last=True)
+def _converted(
+    decoded: Iterable[Pcm | Gap],
+    convert: Callable[..., Iterable[Converted]],
+    channel: int | None = None,
+) -> Iterator[Converted | Gap]:
+    """A gap, or a change of the rate or the channels, starts a new converter."""
+
+    def layout(block: Pcm | Gap) -> tuple[int, int] | None:
+        return (block.rate_hz, block.samples.shape[1]) if isinstance(block, Pcm) else None
+
+    for kind, run in itertools.groupby(decoded, layout):
+        converter = Converter(*kind, channel) if kind else None
+        for block in run:
+            yield from convert(converter, block.samples) if isinstance(block, Pcm) else [block]
+        if kind:
+            yield from convert(converter, np.empty((0, kind[1]), np.float32), last=True)
 
 
-def _blocks(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
-    if not sound.frames and sound.format in ("WAV", "WAVEX") and sound.subtype in PLAIN_ENCODINGS:
-        yield from _beyond_the_header(sound, file)
-    # libsndfile turns integers into floats one by one, at ten times numpy's cost.
-    stored, scale = ("int16", 2**-15) if sound.subtype == "PCM_16" else ("float32", 1)
-    frames = (BLOCK_SAMPLES if file.seekable() else PIPE_SAMPLES) // sound.channels
-    while len(block := sound.read(frames, stored, always_2d=True)):
-        yield block * np.float32(scale)
+def _mono(converter: Converter, samples: Samples, *, last: bool = False) -> list[Samples]:
+    return [converter.convert(samples, last=last)]
 
 
-def _beyond_the_header(sound: soundfile.SoundFile, file: IO[bytes]) -> Iterator[Samples]:
-    """A recorder that lost its power leaves the length at 0, with all the samples behind it."""
-    if file.seekable():  # a pipe already stands there
-        header = os.pread(file.fileno(), MAX_HEADER_BYTES, 0)
-        if EMPTY_DATA not in header:
-            return
-        os.lseek(file.fileno(), header.find(EMPTY_DATA) + len(EMPTY_DATA), os.SEEK_SET)
-    layout = {"samplerate": sound.samplerate, "channels": sound.channels, "subtype": sound.subtype}
-    # Whole frames, whether a sample has 1, 2, 3, 4 or 8 bytes.
-    while data := file.read(24 * sound.channels * max(PIPE_SAMPLES // 12 // sound.channels, 1)):
-        raw = io.BytesIO(data)
-        yield soundfile.read(raw, -1, dtype="float32", always_2d=True, format="RAW", **layout)[0]
+def _wideband(block: Pcm | Gap) -> Pcm | Gap:
+    if isinstance(block, Pcm) and block.rate_hz < RATE_HZ:
+        raise AudioError(f"its rate is {block.rate_hz} Hz. Record at {RATE_HZ} Hz or more.")
+    return block
 
 
 def writable_format(path: Path) -> tuple[str, str]:
     """Return the container and the encoding that a file's suffix asks for."""
-    if path.suffix.lower() not in FORMATS:
-        raise AudioError(f'cannot write "{path}". End its name in {", ".join(FORMATS)}.')
-    return FORMATS[path.suffix.lower()]
+    if path.suffix.lower() not in WRITABLE_FORMATS:
+        raise AudioError(f'cannot write "{path}". End its name in {", ".join(WRITABLE_FORMATS)}.')
+    return WRITABLE_FORMATS[path.suffix.lower()]
 
 
 def write_recording(path: Path, samples: Samples, compression: float | None = None) -> None:
-    """Write 16 kHz mono, turned down if it would clip."""
+    """Write 16 kHz mono, turned down if it would clip. A failure leaves `path` as it was."""
+    import soundfile  # not above, since a replay has no memory to spare
+
     container, encoding = writable_format(path)
     samples = samples / max(np.abs(samples).max(initial=0), 1)
-    with (
-        path.open("wb") as file,
-        soundfile.SoundFile(
-            file, "w", RATE_HZ, 1, encoding, format=container, compression_level=compression
-        ) as sound,
-    ):
-        # The Vorbis encoder overflows its stack on one long write.
-        for start in range(0, len(samples), PIPE_SAMPLES):
-            sound.write(samples[start : start + PIPE_SAMPLES])
+    # In memory first: libsndfile's callbacks would swallow the error of a full disk.
+    encoded = io.BytesIO()
+    with soundfile.SoundFile(
+        encoded, "w", RATE_HZ, 1, encoding, format=container, compression_level=compression
+    ) as sound:
+        for start in range(0, len(samples), WRITE_SAMPLES):
+            sound.write(samples[start : start + WRITE_SAMPLES])
+    try:
+        with replacing(path) as file:
+            file.write(encoded.getbuffer())
+    except OSError as error:
+        raise AudioError(f'cannot write "{path}": {error.strerror}. Check its folder.') from error

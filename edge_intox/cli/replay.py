@@ -8,7 +8,7 @@ import click
 
 from edge_intox.cli import options
 from edge_intox.errors import DaemonError
-from edge_intox.views.text import note
+from edge_intox.views.text import note, printable
 
 if TYPE_CHECKING:
     from edge_intox.cli.setup import Setup
@@ -73,8 +73,8 @@ def command(
 ) -> int:
     """Run recordings through the detector, each as one trip.
 
-    A FILE is a recording, a folder of them, - for a WAV on standard input, or a CSV manifest with
-    the columns path, expect and driver.
+    A FILE is a recording, a folder of them, - for standard input, or a CSV manifest with the
+    columns path, expect and driver.
     """
     from edge_intox.cli.setup import Setup
     from edge_intox.replay.batch import Replayer, Verdict
@@ -83,7 +83,7 @@ def command(
 
     if realtime and jobs > 1:
         raise click.UsageError("--realtime plays one recording at a time. Leave out --jobs.")
-    setup, cases = Setup(**places), gather(files, driver, expect or ())
+    setup, cases = Setup(**places), gather(files, driver, expect or (), _note_skipped)
     detectors = {name: setup.new_detector(name) for name in dict.fromkeys(c.driver for c in cases)}
     items = Replayer(
         detectors, setup.config.audio.channel, traces=bool(report), realtime=realtime
@@ -94,6 +94,10 @@ def command(
         _write(results, as_json, report, junit)
     verdicts = {result.verdict for result in results}
     return 2 if Verdict.ERROR in verdicts else int(Verdict.NOT_MET in verdicts)
+
+
+def _note_skipped(path: Path, reason: str) -> None:
+    note(f'note: skipped "{printable(str(path))}": {reason}.')
 
 
 def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":
@@ -112,11 +116,13 @@ def _write(
     results: "Sequence[Result]", as_json: bool, report: Path | None, junit: Path | None
 ) -> None:
     if junit or any(result.case.expected for result in results):
+        from edge_intox.files.private import replacing
         from edge_intox.views import results as as_a_test
 
         click.echo(f"\n{as_a_test.table(results)}", err=as_json)
         if junit:
-            junit.write_bytes(as_a_test.junit(results))
+            with replacing(junit) as file:  # private: it says who may have been drinking
+                file.write(as_a_test.junit(results))
     if report:
         from edge_intox.views.report.page import write_report
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 import numpy as np
+import soundfile
 
 from edge_intox.audio import Block, Samples, main_samples
 from edge_intox.audio.blocks import paced
 from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
-from edge_intox.audio.recording import read_recording
 from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.model.folder import Model
@@ -39,19 +39,25 @@ CAUTION = (
 )
 
 
+def bundled(path: Path) -> Samples:
+    """One of the demo's recordings, at the 16 kHz that it has. FFmpeg decodes Opus at 48 kHz."""
+    samples: Samples = soundfile.read(path, dtype="float32")[0]
+    return samples
+
+
 def with_bundled_voice(model: Model, config: Config) -> None:
     click.echo("All audio here is synthetic: a text-to-speech voice, synthesized road noise,")
     click.echo("and simulated effects of alcohol. The detector is the real one.")
     _heading("1. Enrollment, in a parked car")
     enrollment = Enrollment(model)
-    enrollment.hear(read_recording(ENROLLMENT))
+    enrollment.hear([bundled(ENROLLMENT)])
     speech = enrollment.finish()
     click.echo(f"Learned the voice from {speech.seconds:.0f} s of speech.")
     profile = Profile.fit("demo", [speech.features(model)], model)
     _heading("2. A trip in the same voice")
-    _recorded_trip(Detector(model, profile, config=config), read_recording(SOBER_TRIP))
+    _recorded_trip(Detector(model, profile, config=config), [bundled(SOBER_TRIP)])
     _heading(f"3. A trip with simulated impairment (dose {DOSE:g})")
-    _recorded_trip(Detector(model, profile, config=config), read_recording(IMPAIRED_TRIP))
+    _recorded_trip(Detector(model, profile, config=config), [bundled(IMPAIRED_TRIP)])
 
 
 def with_microphone(model: Model, device: Device, config: Config, script: Script) -> None:

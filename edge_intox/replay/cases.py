@@ -2,21 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from edge_intox.audio.recording import is_recording
 from edge_intox.errors import AudioError, ManifestError
 from edge_intox.events import State, Summary
 from edge_intox.files.manifest import Row, path_beside, read_rows
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
-# Those of the second line cannot be read. In a folder they must be reported, not passed over.
-AUDIO_SUFFIXES = (
-    *(".wav", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".caf"),
-    *(".m4a", ".aac", ".amr", ".wma", ".3gp", ".webm", ".mp4"),
-)
+# What people and computers keep beside recordings. These are passed over without a word.
+OTHER_SUFFIXES = {
+    *MANIFEST_SUFFIXES,
+    *(".txt", ".md", ".json", ".jsonl", ".xml", ".html", ".yaml", ".log", ".pdf", ".profile"),
+    *(".jpg", ".jpeg", ".png", ".gpx", ".nmea", ".srt"),
+}
+MAC_PREFIXES = ("._", ".DS_Store")
+
+OnSkipped = Callable[[Path, str], None]  # what in a folder was left out, and why
 
 
 @dataclass(frozen=True)
@@ -47,17 +52,19 @@ def states_in(text: str) -> tuple[State, ...]:
     return tuple(map(State, names))
 
 
-def gather(arguments: Iterable[str], driver: str | None, expected: tuple[State, ...]) -> list[Case]:
+def gather(
+    arguments: Iterable[str], driver: str | None, expected: tuple[State, ...], on_skipped: OnSkipped
+) -> list[Case]:
     """`driver` and `expected` hold wherever a manifest does not say otherwise."""
     given = (Case(argument, driver, expected) for argument in arguments)
-    return [case for each in given for case in _cases_in(each)]
+    return [case for each in given for case in _cases_in(each, on_skipped)]
 
 
-def _cases_in(given: Case) -> list[Case]:
+def _cases_in(given: Case, on_skipped: OnSkipped) -> list[Case]:
     path = Path(given.file)
     if given.file != "-" and os.path.isdir(given.file):  # noqa: PTH112 (never raises)
-        if not (files := sorted(_recordings_under(path))):
-            raise AudioError(f'there are no recordings in "{path}". Give WAV, FLAC, Ogg or MP3.')
+        if not (files := sorted(_recordings_under(path, on_skipped))):
+            raise AudioError(f'there are no recordings in "{path}". Check the folder.')
         return [replace(given, file=str(file)) for file in files]
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
         return [given]
@@ -68,14 +75,22 @@ def _cases_in(given: Case) -> list[Case]:
     return cases
 
 
-def _recordings_under(folder: Path) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        if entry.name.startswith("."):  # such as the ._trip.wav that a Mac leaves on a card
+def _recordings_under(folder: Path, on_skipped: OnSkipped) -> Iterator[Path]:
+    for entry in sorted(folder.iterdir()):
+        is_folder = os.path.isdir(entry)  # noqa: PTH112 (never raises)
+        is_other = entry.suffix.lower() in OTHER_SUFFIXES and not is_folder
+        if is_other or entry.name.startswith(MAC_PREFIXES):
             continue
-        if entry.is_dir() and not entry.is_symlink():
-            yield from _recordings_under(entry)
-        elif entry.suffix.lower() in AUDIO_SUFFIXES:
+        if entry.name.startswith("."):
+            on_skipped(entry, "it is hidden. To replay it, give its own path")
+        elif is_folder and entry.is_symlink():  # it could lead in a circle
+            on_skipped(entry, "it is a link to a folder. To replay that, give its own path")
+        elif is_folder:
+            yield from _recordings_under(entry, on_skipped)
+        elif is_recording(entry):
             yield entry
+        else:
+            on_skipped(entry, "no audio was found in it")
 
 
 def _listed(manifest: Case, row: Row) -> Case:

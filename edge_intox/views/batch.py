@@ -76,7 +76,7 @@ class _Progress:
 
 
 def _share(path: Path, t: float) -> float:
-    """A pipe has no length, and nor has a recording that was cut off."""
+    """A pipe states no length, and nor does every file."""
     with suppress(AudioError, ZeroDivisionError):
         if t and path.is_file():
             return min(t / stated_seconds(path), 1)

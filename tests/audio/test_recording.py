@@ -1,4 +1,3 @@
-import shlex
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_intox import Converter, Enrollment, read_recording
-from edge_intox.audio.recording import FORMATS, load_recording, write_recording
+from edge_intox.audio.recording import WRITABLE_FORMATS, load_recording, write_recording
 from edge_intox.errors import AudioError
 from edge_intox.events import State
 from tests.support import hiss, trip
@@ -135,18 +134,6 @@ def test_the_lab_takes_no_narrow_or_empty_recording(wav, sober, samples, cause):
         load_recording(wav(sober[:samples], rate_hz=samples or 16000))
 
 
-@pytest.mark.parametrize(
-    ("name", "target"), [("-it's; a.m4a", "-it's; a.wav"), ("a.wav", "a.flac")]
-)
-def test_a_format_that_cannot_be_read_gets_its_command(tmp_path, monkeypatch, name, target):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / name).write_bytes(b"\0\0\0\x1cftypM4A " + bytes(999))
-    with pytest.raises(AudioError) as error:
-        list(read_recording(name))
-    command = shlex.split(str(error.value).partition("Convert it: ")[2])
-    assert command == ["ffmpeg", "-i", str(tmp_path / name), str(tmp_path / target)]
-
-
 def test_samples_that_are_not_numbers_are_refused(wav):
     with pytest.raises(AudioError, match=r"trip\.wav.*NaN"):
         load_recording(wav(np.array([0, np.nan, 0]), subtype="FLOAT"))
@@ -170,9 +157,12 @@ def test_a_wav_that_was_cut_off_gives_the_same_audio(wav, sober, length, subtype
     assert piped.stdout.split() == [str(len(whole)).encode()], piped.stderr
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", WRITABLE_FORMATS)
 def test_reading_in_blocks_gives_what_one_read_gives(tmp_path, sober, capfd, suffix):
     write_recording(path := tmp_path / f"trip{suffix}", sober[: 30 * 16000])
     whole, _ = soundfile.read(path, dtype="float32")
-    np.testing.assert_allclose(load_recording(path), whole, atol=1e-6)
+    # FFmpeg decodes Opus at 48 kHz, through other filters than libsndfile's.
+    np.testing.assert_allclose(
+        load_recording(path), whole, atol=0.05 if suffix == ".opus" else 1e-6
+    )
     assert capfd.readouterr().err == ""

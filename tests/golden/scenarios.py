@@ -10,9 +10,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 import edge_intox
-from edge_intox import Detector, Enrollment, Model, ProfileStore, read_recording
+from edge_intox import Detector, Enrollment, Model, ProfileStore
 from edge_intox.events import to_json
 
 HERE = Path(__file__).parent
@@ -20,7 +21,8 @@ DEMO = Path(edge_intox.__file__).parent / "demo"
 
 
 def samples(*paths):
-    return np.concatenate([block for path in paths for block in read_recording(path)])
+    """All are 16 kHz mono. FFmpeg would decode Opus at 48 kHz, which moves scores a little."""
+    return np.concatenate([soundfile.read(path, dtype="float32")[0] for path in paths])
 
 
 def demo(name):

@@ -81,7 +81,30 @@ def test_a_folder_stands_for_all_the_recordings_in_it(profiles, wav, sober, tmp_
     result = run("replay", folder.parent, "--json", *profiles, status=2)
     files = [e["file"] for e in map(json.loads, result.stdout.splitlines()) if "file" in e]
     assert files == [str(folder / "a.flac"), str(folder.parent / "b.WAV")]
-    assert "ffmpeg -i" in result.stderr
+    assert re.search(r"error: .*memo\.m4a", result.stderr)
+
+
+def test_nothing_that_may_be_a_recording_is_skipped_without_a_word(profiles, wav, sober, tmp_path):
+    (folder := tmp_path / "card").mkdir()
+    for name in ("REC001", "trip.dat", ".hidden.wav"):
+        wav(sober[:16000]).rename(folder / name)
+    (folder / "camera.xyz").write_bytes(bytes(range(256)))
+    (folder / "notes.txt").write_text("no audio")
+    (folder / "loop").symlink_to(folder)
+    result = run("replay", folder, "--json", *profiles)
+    files = [e["file"] for e in map(json.loads, result.stdout.splitlines()) if "file" in e]
+    assert files == [str(folder / "REC001"), str(folder / "trip.dat")]
+    skipped = re.findall(r'skipped ".*/(.*)"', result.stderr)
+    assert skipped == [".hidden.wav", "camera.xyz", "loop"]
+
+
+def test_only_its_owner_can_read_what_replay_writes(profiles, tmp_path):
+    outputs = junit, page = tmp_path / "out.xml", tmp_path / "out.html"
+    for path in outputs:
+        path.touch()
+        path.chmod(0o644)
+    run("replay", SOBER_TRIP, "--junit", junit, "--report", page, *profiles)
+    assert [path.stat().st_mode & 0o777 for path in outputs] == [0o600, 0o600]
 
 
 def test_long_work_shows_its_progress_in_a_terminal(profiles):

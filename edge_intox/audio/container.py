@@ -1,0 +1,108 @@
+"""Opens one local file or pipe with FFmpeg, which can then reach nothing else."""
+
+import io
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import av
+from av.container import InputContainer
+
+from edge_intox.audio import chain
+from edge_intox.errors import AudioError
+
+STDIN = "-"
+HEAD_BYTES = 1 << 20
+
+OPTIONS = {
+    # No protocol has this name, so a playlist can open neither an address nor another file.
+    "protocol_whitelist": "none",
+    # Probing would decode pictures, at 12 MiB for each one of a 4K video.
+    "max_pixels": "1",
+    # A recorder that loses its power leaves a WAV's length at 0, or at what it last wrote.
+    "ignore_length": "1",
+    # Probing holds audio back: from a live pipe in time, and from a video in memory.
+    "analyzeduration": "500000",
+    "max_probe_packets": "4",
+}
+# Each packet costs a turn of Python's loop, so a WAV that is not live comes in large ones.
+FILE_OPTIONS = OPTIONS | {"max_size": str(1 << 17)}
+
+
+class Source:
+    """The bytes that FFmpeg reads. It never sees the path, which it could take for an address."""
+
+    def __init__(
+        self, file: io.FileIO, read: Callable[[int], bytes] | None = None, first: bytes = b""
+    ) -> None:
+        """The whole file, which can seek; or else a stream of `first` and what `read` gives."""
+        self.seek, self.tell = file.seek, file.tell
+        self._file, self._read, self._first = file, read or file.read, first
+        self._is_whole, self.is_live = read is None, not _is_regular(file)
+        # The suffix helps to tell formats that have no signature.
+        suffix = str(file.name).rpartition(".")[2]
+        self.name = f"recording.{suffix}" if suffix.isascii() and suffix.isalnum() else "recording"
+        self.head = bytearray()  # the first bytes, which a pipe cannot give twice
+        self._bytes_read = 0
+
+    def open(self) -> InputContainer:
+        return av.open(self, "r", options=OPTIONS if self.is_live else FILE_OPTIONS)
+
+    def seekable(self) -> bool:
+        return self._is_whole and not self.is_live
+
+    def read(self, size: int) -> bytes:
+        at = self.tell() if self.seekable() else self._bytes_read
+        data, self._first = self._first or self._read(size), b""
+        if at == len(self.head) < HEAD_BYTES:
+            self.head += data
+        self._bytes_read += len(data)
+        return data
+
+    def size(self) -> int:
+        """Ask last. A stream is read on to find it, but not for ever."""
+        if self.seekable():
+            return os.fstat(self._file.fileno()).st_size
+        enough = self._bytes_read + 64 * HEAD_BYTES
+        while self._bytes_read < enough and self.read(HEAD_BYTES):
+            pass
+        return self._bytes_read
+
+
+def links_of(file: io.FileIO) -> Iterator[Source]:
+    """Nearly every recording is one link. Read each to its end before asking for the next."""
+    signature = b""
+    while len(signature) < 4 and (more := file.read(4 - len(signature))):
+        signature += more
+    if not signature:
+        raise AudioError("it is empty. Record it again.")
+    if signature in chain.PATTERNS:
+        yield from (Source(file, read) for read in chain.Chain(signature, file.read).links())
+    elif _is_regular(file):
+        file.seek(0)
+        yield Source(file)
+    else:
+        yield Source(file, file.read, signature)
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[io.FileIO]:
+    """Every fault within becomes an `AudioError` that names the recording."""
+    name = "standard input" if path == STDIN else f'"{path}"'
+    try:
+        with io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path) as file:
+            yield file
+    except av.FFmpegError as error:
+        raise AudioError(
+            f"cannot read {name} as audio: {error.strerror}. "
+            "Give a recording itself, not a playlist. If it is one, copy or export it again."
+        ) from error
+    except OSError as error:
+        raise AudioError(f"cannot read {name}: {error.strerror}. Check the path.") from error
+    except AudioError as error:
+        raise AudioError(f"cannot use {name}: {error}") from error
+
+
+def _is_regular(file: io.FileIO) -> bool:
+    return stat.S_ISREG(os.fstat(file.fileno()).st_mode)

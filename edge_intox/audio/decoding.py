@@ -1,0 +1,138 @@
+"""All the audio in a recording, at its own rate, with its gaps. An unread end is an error."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from edge_intox.audio import Gap
+from edge_intox.audio.container import Source, links_of
+from edge_intox.audio.multitrack import side_by_side
+from edge_intox.audio.track import Pcm, Track, check_channels, gap_of
+from edge_intox.audio.wav import WavPackets
+from edge_intox.errors import AudioError
+
+# Samples of all channels in one block. Long ones cost less; short ones keep a pipe live, and
+# several streams in step.
+LONG_BLOCK, SHORT_BLOCK = 1 << 17, 1 << 12
+
+# A stated length includes the encoder's padding, and may be that of a video that runs on.
+MIN_SHORTFALL_S = 1.0
+# After its last whole packet, a file may have tags, and a page or a frame that was cut off.
+TAIL_BYTES, TAIL_S = 4096, 2.0
+# These may end in an index, which is under a hundredth of the file unless it lists every packet.
+INDEXED_FORMATS, INDEX_SHARE = {"mov", "matroska", "avi", "asf", "mxf", "nut", "caf"}, 0.01
+
+
+def audio_streams(container: InputContainer) -> list[av.AudioStream]:
+    if not container.streams.audio:
+        raise AudioError("it has no audio stream. Record with the microphone on.")
+    if not (streams := [each for each in container.streams.audio if each.codec_context]):
+        raise AudioError("FFmpeg has no decoder for its audio. Export it as WAV or FLAC.")
+    check_channels(sum(stream.codec_context.channels for stream in streams))
+    return streams
+
+
+def decode(file: io.FileIO) -> Iterator[Pcm | Gap]:
+    """Several audio streams become the channels of one."""
+    start_s = 0.0
+    for source in links_of(file):
+        with source.open() as container:
+            demuxer = _Demuxer(container, source)
+            if len(demuxer.tracks) > 1:
+                yield from side_by_side(demuxer.blocks(), demuxer.tracks)
+            else:
+                yield from (block for _, block in demuxer.blocks())
+            yield from demuxer.finish(start_s)
+            start_s += demuxer.longest.end_s
+
+
+class _Demuxer:
+    def __init__(self, container: InputContainer, source: Source) -> None:
+        self._container, self._source = container, source
+        streams = audio_streams(container)
+        size = SHORT_BLOCK if source.is_live or len(streams) > 1 else LONG_BLOCK
+        self.tracks = [Track(stream, size) for stream in streams]
+        self._format = container.format.name.partition(",")[0]
+        self._wav = WavPackets(container.demux(), source.head) if self._format == "wav" else None
+        self._used_bytes = 0  # how far into the file the packets that made sense reach
+
+    @property
+    def longest(self) -> Track:
+        return max(self.tracks, key=lambda track: track.end_s)
+
+    def blocks(self) -> Iterator[tuple[Track, Pcm | Gap]]:
+        tracks = {track.stream.index: track for track in self.tracks}
+        for packet in self._packets():
+            if not (size := packet.size):
+                continue
+            track = tracks.get(packet.stream_index)
+            if track is None or track.decode(packet):
+                # Packets in one Ogg page or Matroska block share its position.
+                self._used_bytes = max(self._used_bytes, packet.pos or 0) + size
+            if track and track.ready:
+                yield from _taken(track)
+        for track in self.tracks:
+            track.decode(None)
+            track.flush()
+            yield from _taken(track)
+
+    def finish(self, start_s: float) -> Iterator[Gap]:
+        """A file that was cut off ends in a gap. One that goes on unread is an error."""
+        track = self.longest
+        stated_s = self._stated_s(track)
+        is_short = stated_s - track.end_s > MIN_SHORTFALL_S
+        has_unread_end = self._has_unread_end(track, is_complete=bool(stated_s) and not is_short)
+        if not track.heard_s and (has_unread_end or is_short or track.failed_bytes):
+            cure = "Give it as a file, not a pipe." if self._source.is_live else "Export it again."
+            raise AudioError(f"no audio can be decoded from {start_s:.1f} s on. {cure}")
+        if has_unread_end:
+            raise AudioError(
+                f"it cannot be read past {start_s + track.end_s:.1f} s, though the file goes on. "
+                "If files were joined, give each by itself. If it is damaged, copy it again."
+            )
+        if is_short:
+            yield gap_of(stated_s - track.end_s)
+
+    def _packets(self) -> "Iterator[av.Packet[Any]]":
+        try:
+            yield from self._wav or self._container.demux()
+        except av.FFmpegError:
+            return  # `finish` tells by the bytes that are left whether that was the end
+
+    def _stated_s(self, track: Track) -> float:
+        """0 if the recording does not say."""
+        container, stream = self._container, track.stream
+        if self._wav:
+            return track.seconds_in(self._wav.stated_bytes)
+        # A fragmented MP4's length is only that of the fragments that could be found.
+        is_fragmented = self._format == "mov" and b"mvex" in self._source.head
+        if is_fragmented or container.duration_estimation_method != "stream":
+            return 0.0
+        if stream.duration:
+            return float(stream.duration * stream.time_base)
+        return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+
+    def _has_unread_end(self, track: Track, *, is_complete: bool) -> bool:
+        if any(each.seconds_in(each.failed_bytes) > TAIL_S for each in self.tracks):
+            return True
+        is_indexed = self._format in INDEXED_FORMATS
+        if is_indexed and is_complete:  # the rest is its index, and whatever a camera adds
+            return self._another_file_follows()
+        unread = self._source.size() - self._used_bytes - (self._wav.tag_bytes if self._wav else 0)
+        share = INDEX_SHARE * is_indexed + (TAIL_S / track.heard_s if track.heard_s else 0)
+        return unread > TAIL_BYTES + share * self._used_bytes
+
+    def _another_file_follows(self) -> bool:
+        """It is known by the same signature."""
+        source, signature = self._source, bytes(self._source.head[4:12])
+        if source.seekable():
+            source.seek(self._used_bytes)
+        return any(signature in data for data in iter(lambda: source.read(1 << 18), b""))
+
+
+def _taken(track: Track) -> list[tuple[Track, Pcm | Gap]]:
+    ready, track.ready = track.ready, []
+    return [(track, block) for block in ready]
