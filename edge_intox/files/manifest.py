@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import unicodedata
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, TypeVar
@@ -29,6 +30,10 @@ def read_rows(
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is over {MAX_BYTES >> 20} MiB. Is it the one?")
         with path.open(encoding="utf-8-sig", newline="") as file:
+            # Parsing a row looks for its recording, so the limits are checked before any is parsed.
+            if file.seekable():
+                deque(_lines(file), maxlen=0)
+                file.seek(0)
             lines = _lines(file)
             above, delimiter, names = _header(lines, required)
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -63,8 +68,8 @@ def _lines(file: IO[str]) -> Iterator[str]:
             return
         if len(line) > MAX_LINE_LENGTH or number > MAX_LINES:
             raise ValueError(
-                f"a manifest has up to {MAX_LINES} lines of {MAX_LINE_LENGTH} characters. "
-                "Is it the one?"
+                f"line {number} is past the limit of {MAX_LINES} lines of {MAX_LINE_LENGTH} "
+                "characters. Split the manifest, if it is the one."
             )
         yield line
 
@@ -77,7 +82,7 @@ def _header(lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, li
             names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
-                if twice := [name for name in names if name and names.count(name) > 1]:
+                if twice := [name for name, count in Counter(names).items() if name and count > 1]:
                     raise ValueError(f'two columns are named "{twice[0]}". Remove one.')
                 return number, delimiter, names
     raise ValueError(

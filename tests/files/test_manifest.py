@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from edge_intox.errors import ManifestError
-from edge_intox.files.manifest import MAX_BYTES, path_beside, read_rows
+from edge_intox.files.manifest import MAX_BYTES, MAX_LINES, path_beside, read_rows
 
 
 @pytest.fixture
@@ -46,6 +46,13 @@ def test_each_way_of_saving_gives_the_same_rows(read, text):
 def test_a_fault_is_named(read, text, named):
     with pytest.raises(ManifestError, match=rf"(?s)list\.csv.*{named}"):
         read(text)
+
+
+@pytest.mark.parametrize("end", ["a.wav\n" * MAX_LINES, "a" * 70_000], ids=["lines", "length"])
+def test_a_manifest_past_a_limit_is_refused_before_any_row_is_parsed(tmp_path, end):
+    (tmp_path / "list.csv").write_text("path\na.wav\n" + end)
+    with pytest.raises(ManifestError, match="past the limit"):
+        next(read_rows(tmp_path / "list.csv", ["path"], dict))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
