@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -18,7 +19,8 @@ from edge_intox.views.text import printable
     help="From 0 to 3. 1 stands for about 0.9 per mille; 0 is the same processing with no effects.",
 )
 @options.seed
-def command(source: str, target: Path, dose: float, seed: int) -> None:
+@click.option("--replace", is_flag=True, help="Overwrite OUT if it exists.")
+def command(source: str, target: Path, dose: float, seed: int, replace: bool) -> None:
     """Give sober speech the published effects of alcohol.
 
     Each seed is another person's response. OUT is 16 kHz mono, in the format of its suffix.
@@ -36,10 +38,21 @@ def command(source: str, target: Path, dose: float, seed: int) -> None:
             f"{dose} is not from 0 to {effects.MAX_DOSE}.", param_hint="--dose"
         )
     writable_format(target)
-    speech = load_recording(source)
-    if target.exists() and source != "-" and target.samefile(source):
+    if _is_input(target, source):
         raise AudioError(f'"{target}" is the input, which would be lost. Name another OUT.')
+    if os.path.lexists(target) and not replace:
+        raise AudioError(f'"{target}" exists. Name another OUT, or give --replace.')
+    speech = load_recording(source)
     rng = np.random.default_rng(seed)
     drawn = effects.alcohol(dose, rng)
     write_recording(target, Voice([speech]).render(drawn, rng)[0])
     click.echo(f"Wrote {printable(str(target))}, simulated at dose {dose:g}: {drawn}.")
+
+
+def _is_input(target: Path, source: str) -> bool:
+    try:
+        return os.path.samestat(
+            target.stat(), os.fstat(0) if source == "-" else Path(source).stat()
+        )
+    except OSError:
+        return False

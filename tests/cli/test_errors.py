@@ -1,11 +1,13 @@
 import json
+import resource
 import shutil
+import subprocess
 
 import pytest
 
 from edge_intox.demo.tour import ENROLLMENT, SOBER_TRIP
 from edge_intox.model.folder import BUNDLED
-from tests.support import refusal, run, silence
+from tests.support import EDGE_INTOX, refusal, run, silence
 
 
 @pytest.fixture
@@ -103,6 +105,25 @@ def test_simulate_never_overwrites_its_input(wav, sober):
     path = wav(sober[:32000])
     before = path.read_bytes()
     assert "is the input" in refusal("simulate", path, path)
+    with path.open("rb") as file:
+        command = [EDGE_INTOX, "simulate", "-", path, "--replace"]
+        assert b"is the input" in subprocess.run(command, stdin=file, capture_output=True).stderr
     assert "--dose" in refusal("simulate", path, "out.wav", "--dose", "nan")
     assert "out.m4a" in refusal("simulate", path, "out.m4a")
     assert path.read_bytes() == before
+
+
+def test_simulate_overwrites_only_when_told_to_and_only_with_a_whole_file(wav, sober, tmp_path):
+    source, target = wav(sober[:32000]), tmp_path / "out.wav"
+    target.write_text("precious")
+    assert "--replace" in refusal("simulate", source, target)
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    command = [EDGE_INTOX, "simulate", source, target, "--replace"]
+    failed = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
+    assert (failed.returncode, "cannot write" in failed.stderr) == (2, True)
+    assert (sorted(tmp_path.iterdir()), target.read_text()) == ([target, source], "precious")
+    run(*command[1:])
+    assert target.read_bytes().startswith(b"RIFF")
