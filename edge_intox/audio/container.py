@@ -13,7 +13,8 @@ from edge_intox.audio import chain
 from edge_intox.errors import AudioError
 
 STDIN = "-"
-HEAD_BYTES = 1 << 20
+MAX_UNREAD_BYTES = 64 << 20  # more than any index or tag
+HEAD_BYTES = 1 << 18
 
 OPTIONS = {
     # No protocol has this name, so a playlist can open neither an address nor another file.
@@ -26,8 +27,9 @@ OPTIONS = {
     "analyzeduration": "500000",
     "max_probe_packets": "4",
 }
-# Each packet costs a turn of Python's loop, so a WAV that is not live comes in large ones.
-FILE_OPTIONS = OPTIONS | {"max_size": str(1 << 17)}
+# Each packet of a WAV costs a turn of Python's loop, and the first few are probed byte by byte.
+# So a long file gets large packets, and a short one or a pipe small ones.
+WAV_PACKETS, MIN_PACKET_BYTES, MAX_PACKET_BYTES = 256, 1 << 12, 1 << 16
 
 
 class Source:
@@ -47,7 +49,9 @@ class Source:
         self._bytes_read = 0
 
     def open(self) -> InputContainer:
-        return av.open(self, "r", options=OPTIONS if self.is_live else FILE_OPTIONS)
+        size = self.size() // WAV_PACKETS if self.seekable() else 0
+        packet_bytes = min(max(size, MIN_PACKET_BYTES), MAX_PACKET_BYTES)
+        return av.open(self, "r", options=OPTIONS | {"max_size": str(packet_bytes)})
 
     def seekable(self) -> bool:
         return self._is_whole and not self.is_live
@@ -61,10 +65,10 @@ class Source:
         return data
 
     def size(self) -> int:
-        """Ask last. A stream is read on to find it, but not for ever."""
+        """A stream is read on to find it, though not for ever, so ask that last."""
         if self.seekable():
             return os.fstat(self._file.fileno()).st_size
-        enough = self._bytes_read + 64 * HEAD_BYTES
+        enough = self._bytes_read + MAX_UNREAD_BYTES
         while self._bytes_read < enough and self.read(HEAD_BYTES):
             pass
         return self._bytes_read

@@ -16,7 +16,7 @@ from edge_intox.errors import AudioError
 
 # Samples of all channels in one block. Long ones cost less; short ones keep a pipe live, and
 # several streams in step.
-LONG_BLOCK, SHORT_BLOCK = 1 << 17, 1 << 12
+LONG_BLOCK, SHORT_BLOCK = 1 << 16, 1 << 12
 
 # A stated length includes the encoder's padding, and may be that of a video that runs on.
 MIN_SHORTFALL_S = 1.0

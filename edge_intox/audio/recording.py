@@ -26,7 +26,8 @@ SUFFIXES = {
     *(".m4a", ".aac", ".amr", ".wma", ".mka", ".au", ".ac3", ".mp2", ".wv"),
     *(".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".ts", ".mts", ".m2ts", ".wmv"),
 }
-WRITABLE_FORMATS = {
+# What can be written, as libsndfile names it.
+FORMATS = {
     ".wav": ("WAV", "PCM_16"),
     ".flac": ("FLAC", "PCM_16"),
     ".ogg": ("OGG", "VORBIS"),
@@ -113,9 +114,9 @@ def _wideband(block: Pcm | Gap) -> Pcm | Gap:
 
 def writable_format(path: Path) -> tuple[str, str]:
     """Return the container and the encoding that a file's suffix asks for."""
-    if path.suffix.lower() not in WRITABLE_FORMATS:
-        raise AudioError(f'cannot write "{path}". End its name in {", ".join(WRITABLE_FORMATS)}.')
-    return WRITABLE_FORMATS[path.suffix.lower()]
+    if path.suffix.lower() not in FORMATS:
+        raise AudioError(f'cannot write "{path}". End its name in {", ".join(FORMATS)}.')
+    return FORMATS[path.suffix.lower()]
 
 
 def write_recording(path: Path, samples: Samples, compression: float | None = None) -> None:

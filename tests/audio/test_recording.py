@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_intox import Converter, Enrollment, read_recording
-from edge_intox.audio.recording import WRITABLE_FORMATS, load_recording, write_recording
+from edge_intox.audio.recording import FORMATS, load_recording, write_recording
 from edge_intox.errors import AudioError
 from edge_intox.events import State
 from tests.support import hiss, trip
@@ -157,7 +157,7 @@ def test_a_wav_that_was_cut_off_gives_the_same_audio(wav, sober, length, subtype
     assert piped.stdout.split() == [str(len(whole)).encode()], piped.stderr
 
 
-@pytest.mark.parametrize("suffix", WRITABLE_FORMATS)
+@pytest.mark.parametrize("suffix", FORMATS)
 def test_reading_in_blocks_gives_what_one_read_gives(tmp_path, sober, capfd, suffix):
     write_recording(path := tmp_path / f"trip{suffix}", sober[: 30 * 16000])
     whole, _ = soundfile.read(path, dtype="float32")
