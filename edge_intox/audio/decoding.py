@@ -10,7 +10,7 @@ from av.container import InputContainer
 from edge_intox.audio import Gap
 from edge_intox.audio.container import Source, links_of
 from edge_intox.audio.multitrack import side_by_side
-from edge_intox.audio.track import Pcm, Track, check_channels, gap_of
+from edge_intox.audio.track import Pcm, Track, check_channels
 from edge_intox.audio.wav import WavPackets
 from edge_intox.errors import AudioError
 
@@ -94,7 +94,8 @@ class _Demuxer:
                 "If files were joined, give each by itself. If it is damaged, copy it again."
             )
         if is_short:
-            yield gap_of(stated_s - track.end_s)
+            # Of no length, or the trip would end as `unknown` whatever had been heard until then.
+            yield Gap(0.0)
 
     def _packets(self) -> "Iterator[av.Packet[Any]]":
         try:

@@ -11,12 +11,15 @@ from edge_intox.audio.track import MIN_GAP_S, Pcm, Track, gap_of
 
 # A stream that is this far behind another has ended or not begun, and counts as silent.
 MAX_LAG = 20 * RATE_HZ
+# One that begins this late follows the others, as when two cameras' TS files were joined.
+MAX_FIRST_LAG = 3 * RATE_HZ
 
 
 def side_by_side(
     blocks: Iterable[tuple[Track, Pcm | Gap]], tracks: Sequence[Track]
 ) -> Iterator[Pcm | Gap]:
     queues = {track: _Queue(track.stream.codec_context.channels or 1) for track in tracks}
+    begun: set[Track] = set()
     reported_s = 0.0
 
     def take(frames: int) -> Iterator[Pcm]:
@@ -28,6 +31,9 @@ def side_by_side(
 
     for track, block in blocks:
         if isinstance(block, Pcm):
+            if track not in begun and max(lengths()) > MAX_FIRST_LAG:
+                yield from take(max(lengths()))
+            begun.add(track)
             queues[track].add(block)
             yield from take(max(min(lengths()), max(lengths()) - MAX_LAG))
             continue
