@@ -8,6 +8,7 @@ import pytest
 import soundfile
 
 from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP, SOBER_TRIP
+from tests.audio.media import encoded
 from tests.support import EDGE_INTOX, run, run_json
 
 
@@ -90,20 +91,35 @@ def test_help_loads_nothing_heavy():
     assert modules_after("--help") & {"click", "numpy", "onnxruntime"} == {"click"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_memory_does_not_grow_with_the_recording(profiles, sober, tmp_path):
-    def peak_mib(repeats):
-        with soundfile.SoundFile(tmp_path / "long.wav", "w", 16000, 1) as file:
-            for _ in range(repeats):
-                file.write(sober)
-        code = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
-        code += "from edge_intox.cli import main; main()"
-        command = [sys.executable, "-c", code, "replay", tmp_path / "long.wav", *profiles]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        assert "baseline" in output
-        return int(re.search(r"VmHWM:\s+(\d+)", output)[1]) / 1024
+def peak_mib(*arguments):
+    code = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
+    code += "from edge_intox.cli import main; main()"
+    command = [sys.executable, "-c", code, "replay", *arguments]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return int(re.search(r"VmHWM:\s+(\d+)", output)[1]) / 1024
 
-    assert peak_mib(25) < peak_mib(1) + 2
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("name", ["long.wav", "long.flac"])
+def test_memory_does_not_grow_with_the_recording(profiles, sober, tmp_path, name):
+    def repeated(times):
+        with soundfile.SoundFile(tmp_path / name, "w", 16000, 1) as file:
+            for _ in range(times):
+                file.write(sober)
+        return peak_mib(tmp_path / name, "--expect", "baseline", *profiles)
+
+    assert repeated(25) < repeated(1) + 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("container", ["mp4", "mpegts"])
+def test_the_pictures_of_a_video_are_never_decoded(profiles, sober, tmp_path, container):
+    def filmed_in(size):
+        (tmp_path / "trip").write_bytes(encoded(container, "aac", sober[:48000], video=size))
+        return peak_mib(tmp_path / "trip", *profiles)
+
+    one_picture_mib = 3840 * 2160 * 1.5 / 2**20
+    assert filmed_in((3840, 2160)) < filmed_in((64, 48)) + one_picture_mib / 2
 
 
 def test_the_demo_shows_the_states_change_and_leaves_nothing(tmp_path):
@@ -125,3 +141,10 @@ def test_simulate_is_repeatable_and_says_what_it_did(wav, parked, tmp_path):
     np.testing.assert_array_equal(first, simulate("b.wav", "--dose", 2, "--seed", 1))
     assert len(first) != len(simulate("c.flac", "--dose", 2, "--seed", 2))
     assert len(simulate("d.ogg", "--dose", 0)) == pytest.approx(160000, abs=320)
+
+
+def test_a_device_can_do_without_ffmpeg(profiles):
+    for arguments in (["demo"], ["drivers", "list", *profiles]):
+        modules = modules_after(*arguments)
+        assert "numpy" in modules
+        assert "av" not in modules

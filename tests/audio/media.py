@@ -1,0 +1,41 @@
+"""Makes recordings in any format, as phones, browsers and cameras do."""
+
+import io
+from fractions import Fraction
+
+import av
+import numpy as np
+import soxr
+
+
+def encoded(container, codec, *tracks, rate_hz=48000, video=None, jump=None, options=None):
+    """Return a file's bytes. Each track is 16 kHz audio, as (frame,) or (frame, channel).
+
+    `video` is the size of a picture. `jump` is (at_s, by_s), for the timestamps.
+    """
+    file = io.BytesIO()
+    with av.open(file, "w", container, options=options) as output:
+        tracks = [soxr.resample(track.reshape(len(track), -1), 16000, rate_hz) for track in tracks]
+        streams = [output.add_stream(codec, rate_hz, layout=f"{t.shape[1]}c") for t in tracks]
+        for stream in streams:
+            stream.cctx.bit_rate = 64000 * stream.cctx.channels
+        if video:
+            camera = output.add_stream("libx264", 1, {"preset": "ultrafast"})
+            camera.cctx.width, camera.cctx.height = video
+        for second in range(max((-(-len(track) // rate_hz) for track in tracks), default=2)):
+            pts = second + (jump[1] if jump and second >= jump[0] else 0)
+            if video:
+                picture = av.VideoFrame.from_ndarray(np.zeros(video[::-1], np.uint8), "gray")
+                picture.pts = pts
+                output.mux(camera.encode(picture))
+            for stream, track in zip(streams, tracks, strict=True):
+                if len(part := track[second * rate_hz : (second + 1) * rate_hz]):
+                    frame = av.AudioFrame.from_ndarray(
+                        part.reshape(1, -1), "flt", stream.cctx.layout
+                    )
+                    frame.sample_rate, frame.time_base = rate_hz, Fraction(1, rate_hz)
+                    frame.pts = pts * rate_hz
+                    output.mux(stream.encode(frame))
+        for stream in output.streams:
+            output.mux(stream.encode(None))
+    return file.getvalue()

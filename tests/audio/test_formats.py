@@ -1,0 +1,325 @@
+"""Every kind of file is heard to its end, or says what is missing."""
+
+import csv
+import io
+import os
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+from edge_intox import Detector, Enrollment, ProfileStore, read_channels, read_recording
+from edge_intox.audio import Gap, duration_s
+from edge_intox.audio.chain import Chain
+from edge_intox.audio.recording import load_recording
+from edge_intox.errors import AudioError
+from edge_intox.events import State
+from tests.audio.media import encoded
+from tests.support import run_json
+
+VIDEO = {"video": (64, 48)}
+FRAGMENTED = {"movflags": "empty_moov", "frag_duration": "1000000"}
+
+
+def written(container, encoding, samples, rate_hz=16000, channels=1):
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", rate_hz, channels, encoding, format=container) as sound:
+        for block in np.array_split(soxr.resample(samples, 16000, rate_hz), 40):
+            sound.write(np.column_stack([block] * channels))
+    return file.getvalue()
+
+
+FORMATS = {
+    "wav": lambda x: written("WAV", "PCM_16", x),
+    "aiff": lambda x: written("AIFF", "PCM_16", x),
+    "flac": lambda x: written("FLAC", "PCM_16", x),
+    "ogg": lambda x: written("OGG", "VORBIS", x),
+    "mp3": lambda x: written("MP3", "MPEG_LAYER_III", x),
+    "headerless.mp3": lambda x: encoded("mp3", "libmp3lame", x, options={"write_xing": "0"}),
+    "aac": lambda x: encoded("adts", "aac", x),
+    "m4a": lambda x: encoded("ipod", "aac", x, rate_hz=44100),
+    "mp4": lambda x: encoded("mp4", "aac", x, **VIDEO),
+    "fragmented.mp4": lambda x: encoded("mp4", "aac", x, options=FRAGMENTED, **VIDEO),
+    "mov": lambda x: encoded("mov", "pcm_s16le", x, **VIDEO),
+    "webm": lambda x: encoded("webm", "libopus", x),
+    "live.webm": lambda x: encoded("webm", "libopus", x, options={"live": "1"}),
+    "wma": lambda x: encoded("asf", "wmav2", x, rate_hz=44100),
+    "avi": lambda x: encoded("avi", "libmp3lame", x, **VIDEO),
+    "ts": lambda x: encoded("mpegts", "aac", x, **VIDEO),
+    "mkv": lambda x: encoded("matroska", "flac", x, **VIDEO),
+}
+INDEXED_AT_THE_END = {"m4a", "mp4", "mov"}
+
+
+@pytest.fixture(scope="module")
+def talk(sober):
+    return sober[: 20 * 16000]
+
+
+@pytest.fixture(scope="module")
+def files(talk):
+    return {name: make(talk) for name, make in FORMATS.items()}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(data, name="trip"):
+        (tmp_path / name).write_bytes(data)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def piped(tmp_path):
+    """A named pipe that gives the data, and then stays open until `hang_up` is set."""
+
+    def pipe(data, hang_up=None):
+        def write():
+            with path.open("wb", buffering=0) as file:
+                file.write(data)
+                assert hang_up is None or hang_up.wait(60)
+
+        os.mkfifo(path := tmp_path / "pipe")
+        writer.submit(write)
+        return path
+
+    with ThreadPoolExecutor() as writer:
+        yield pipe
+
+
+def heard(path):
+    """Return the seconds of audio, and each gap as (the seconds of audio before it, its own)."""
+    seconds, gaps = 0.0, []
+    for block in read_recording(path):
+        if isinstance(block, Gap):
+            gaps.append((seconds, block.seconds))
+        else:
+            seconds += len(block) / 16000
+    return seconds, gaps
+
+
+def about(seconds, within=0.2):
+    return pytest.approx(seconds, abs=within)
+
+
+def summary(model, profile, path):
+    list((detector := Detector(model, profile)).run(read_channels(path)))
+    return detector.summary()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_any_format_gives_the_sound_that_went_in(files, saved, talk, name, capfd):
+    samples = load_recording(path := saved(files[name], f"trip.{name}"))
+    assert heard(path) == (about(20), [])
+
+    def envelope(x):
+        """Coarse, since some formats keep the encoder's delay."""
+        return x[: 18 * 16000].reshape(-1, 32000).std(axis=1)
+
+    np.testing.assert_allclose(envelope(samples), envelope(talk), atol=0.2 * talk.std())
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - INDEXED_AT_THE_END))
+def test_a_pipe_is_read_whole(files, piped, name):
+    assert heard(piped(files[name])) == (about(20), [])
+
+
+def test_a_pipe_cannot_give_what_needs_its_end_first(files, piped):
+    with pytest.raises(AudioError, match="as a file"):
+        heard(piped(files["m4a"]))
+
+
+@pytest.mark.parametrize("name", ["wav", "mp3", "ogg", "live.webm", "ts"])
+def test_a_live_pipe_is_heard_before_it_ends(files, piped, name):
+    data, hang_up = files[name], threading.Event()
+    watchdog = threading.Timer(30, hang_up.set)
+    watchdog.start()
+    blocks, seconds = read_recording(piped(data[: len(data) // 4], hang_up)), 0
+    while seconds < 1.5:
+        seconds += duration_s(next(blocks))
+    assert not hang_up.is_set()
+    watchdog.cancel()
+    hang_up.set()
+
+
+def test_the_awkward_recordings_give_the_clean_result(reference_audio, model, tmp_path):
+    with (reference_audio / "speech.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["speaker"] == "ls84"]
+    enrollment = Enrollment(model)
+    for row in (row for row in rows if row["session"] == rows[0]["session"]):
+        enrollment.hear(read_recording(reference_audio / row["path"]))
+    profile = ProfileStore(tmp_path).save("ana", enrollment.finish(), model)
+    found = {p.stem: summary(model, profile, p) for p in (reference_audio / "awkward").iterdir()}
+    assert found.pop("passenger-louder-on-the-right").windows >= 5
+    assert {each.state for each in found.values()} == {found["clean"].state}
+    cut_off = found.pop("cut-off")
+    assert (cut_off.seconds, cut_off.windows) == (about(36), 7)
+    for name, each in found.items():
+        # This voice lies at the edge of speaker verification, which rejects a window of the clean
+        # file if that is delayed by 5 ms. Of these three it rejects one or two.
+        fewest = 6 if name.startswith(("joined", "vbr", "array")) else 8
+        assert (each.seconds, fewest <= each.windows <= 8) == (about(40), True), name
+
+
+@pytest.mark.parametrize("rates", [(16000, 16000), (16000, 48000), (48000, 16000)])
+@pytest.mark.parametrize("channels", [(1, 1), (1, 2), (2, 1)])
+@pytest.mark.parametrize(
+    "kind", [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", "MPEG_LAYER_III"), ("FLAC", "PCM_16")]
+)
+def test_joined_files_are_one_recording(saved, talk, kind, rates, channels):
+    parts = [written(*kind, talk[:48000], *each) for each in zip(rates, channels, strict=True)]
+    assert heard(saved(b"".join(parts))) == (about(6), [])
+
+
+@pytest.mark.parametrize("size", [1, 13, 14, 15, 4096])
+def test_a_chain_is_split_however_its_bytes_arrive(talk, size):
+    parts = [written("OGG", codec, talk[:8000]) for codec in ("VORBIS", "OPUS", "OPUS")]
+    file = io.BytesIO(b"".join(parts))
+    links = Chain(file.read(4), lambda _: file.read(size)).links()
+    assert [b"".join(iter(lambda read=read: read(999), b"")) for read in links] == parts
+
+
+@pytest.mark.parametrize("name", ["wav", "aiff", "m4a", "wma"])
+def test_files_that_cannot_be_joined_are_an_error(files, saved, name):
+    with pytest.raises(AudioError, match=r"past 20\.0 s.*joined"):
+        heard(saved(files[name] * 2))
+
+
+@pytest.mark.parametrize("length", [0, 1024, 0xFFFFFFFF])
+@pytest.mark.parametrize(
+    "kind", [("WAV", "PCM_16"), ("WAV", "IMA_ADPCM"), ("WAV", "MS_ADPCM"), ("RF64", "PCM_24")]
+)
+def test_a_wav_with_a_stale_length_is_read_to_its_end(saved, piped, talk, kind, length):
+    data = bytearray(written(*kind, talk))
+    at = 28 if kind[0] == "RF64" else data.index(b"data") + 4
+    data[at : at + 4] = length.to_bytes(4, "little")
+    assert heard(saved(data)) == (about(20), [])
+    assert heard(piped(data)) == (about(20), [])
+
+
+@pytest.mark.parametrize("frames", [65536, 65535, 20001])  # a packet ends at the first
+@pytest.mark.parametrize("kind", [("WAV", "PCM_16"), ("WAV", "PCM_U8"), ("RF64", "FLOAT")])
+@pytest.mark.parametrize("name", [b"LIST", b"id3 "])
+def test_the_tags_behind_a_wav_are_not_audio(saved, piped, talk, kind, frames, name):
+    data = bytearray(written(*kind, talk[:frames]))
+    whole = soundfile.read(io.BytesIO(data), dtype="float32")[0]
+    data += name + (200_000).to_bytes(4, "little") + b"\xff" * 200_000
+    at = 20 if kind[0] == "RF64" else 4
+    data[at : at + 4] = (len(data) - 8).to_bytes(4, "little")
+    np.testing.assert_array_equal(load_recording(saved(data)), whole)
+    np.testing.assert_array_equal(load_recording(piped(data)), whole)
+
+
+@pytest.mark.parametrize("name", ["wav", "aiff", "flac", "mp3", "webm", "mkv"])
+def test_what_a_cut_off_file_lacks_is_a_gap(files, saved, name):
+    seconds, gaps = heard(saved(files[name][: len(files[name]) // 2]))
+    assert (seconds, gaps) == (about(10, 1.5), [(seconds, 0)])
+
+
+def damaged(data, start, end):
+    start, end = int(start * len(data)), int(end * len(data))
+    return data[:start] + bytes(end - start) + data[end:]
+
+
+@pytest.mark.parametrize(
+    "name", ["flac", "ogg", "mp3", "headerless.mp3", "m4a", "webm", "live.webm", "wma", "ts", "mkv"]
+)
+def test_a_damaged_stretch_is_a_gap(files, saved, name):
+    seconds, gaps = heard(path := saved(damaged(files[name], 0.5, 0.6)))
+    assert (gaps[0][0], seconds + sum(lost_s for _, lost_s in gaps)) == (
+        about(10, 1.5),
+        about(20, 1),
+    )
+    assert seconds > 13
+    with pytest.raises(AudioError, match="damaged"):
+        load_recording(path)
+
+
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - INDEXED_AT_THE_END - {"wav", "aiff"}))
+def test_an_unread_end_is_an_error(files, saved, name):
+    with pytest.raises(AudioError, match="cannot be read past"):
+        heard(saved(damaged(files[name], 0.5, 1)))
+
+
+@pytest.mark.parametrize("tracks", [1, 2])
+@pytest.mark.parametrize(("container", "codec"), [("mp4", "aac"), ("webm", "libopus")])
+@pytest.mark.parametrize(("by_s", "reported_s"), [(5, 5), (7200, 0)])
+def test_a_jump_in_the_timestamps_is_a_gap(saved, talk, container, codec, tracks, by_s, reported_s):
+    path = saved(encoded(container, codec, *[talk[:64000]] * tracks, jump=(2, by_s)))
+    assert heard(path) == (about(4, 0.4), [(about(2, 0.4), about(reported_s))])
+
+
+@pytest.mark.parametrize(("name", "state"), [("sober", "baseline"), ("impaired", "alarm")])
+def test_a_cut_off_file_gives_the_state_of_what_is_left(request, store, saved, name, state):
+    data = written("FLAC", "PCM_16", np.tile(request.getfixturevalue(name), 2))
+    events = run_json("replay", saved(data[: len(data) // 2]), "--profiles", store.folder)
+    assert "audio_lost" in [event.get("status") for event in events]
+    assert events[-1]["state"] == state
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_driver_is_found_on_any_audio_stream(
+    model, profile, saved, impaired, other_sober, order
+):
+    tracks = [other_sober[: 30 * 16000], impaired][::order]
+    found = summary(model, profile, saved(encoded("matroska", "flac", *tracks, rate_hz=16000)))
+    assert (found.state, found.seconds) == (State.ALARM, about(len(impaired) / 16000))
+
+
+def test_a_stream_that_begins_midway_is_heard_or_an_error(files, saved, piped, talk):
+    data = files["ts"] + encoded("mpegts", "mp2", talk, options={"mpegts_start_pid": "777"})
+    assert heard(saved(data)) == (about(40, 0.5), [])
+    with pytest.raises(AudioError, match="joined"):  # a pipe does not tell of it in advance
+        heard(piped(data))
+
+
+def test_a_video_without_audio_says_so(saved):
+    with pytest.raises(AudioError, match="no audio stream"):
+        heard(saved(encoded("mp4", "aac", **VIDEO)))
+
+
+def test_too_many_channels_are_refused_with_the_limit(saved, talk):
+    assert heard(saved(written("WAV", "PCM_16", talk[:8000], channels=64))) == (0.5, [])
+    with pytest.raises(AudioError, match="1024 channels, and the limit is 64"):
+        heard(saved(written("WAV", "PCM_16", talk[:8000], channels=1024)))
+
+
+@pytest.fixture
+def server():
+    """The address of a listener of our own, to which nothing may connect."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+@pytest.mark.parametrize("target", ["other.ts", "file:other.ts", "http://{}/other.ts"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:20\n#EXTINF:20,\n{}\n#EXT-X-ENDLIST\n"),
+        ("list.wav", "ffconcat version 1.0\nfile '{}'\n"),
+    ],
+    ids=["hls", "concat"],
+)
+def test_a_playlist_opens_nothing(files, saved, server, monkeypatch, name, text, target):
+    monkeypatch.chdir(saved(files["ts"], "other.ts").parent)
+    with pytest.raises(AudioError, match="playlist"):
+        heard(saved(text.format(target.format(server)).encode(), name))
+
+
+@pytest.mark.parametrize("name", ["http://{}/a.wav", "concat:a.wav|b.wav", "pipe:0", "a%d.png"])
+def test_a_name_is_only_ever_a_path(files, tmp_path, server, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(AudioError, match="No such file"):
+        heard(name := name.format(server))
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_bytes(files["wav"])
+    assert heard(name) == (20, [])
