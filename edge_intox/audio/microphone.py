@@ -18,7 +18,7 @@ from edge_intox.errors import MicrophoneError
 DRIVER_BLOCKS = 3
 # Waking for each block is most of what capture costs, so blocks are long. But Linux gives a USB
 # device a buffer of 2 s at most (sound/usb/pcm.c), and three of them must fit in that.
-BLOCK_S = 0.66
+BLOCK_S = 0.64
 # For a level meter that somebody is watching.
 WATCHED_BLOCK_S = 0.25
 RING_S = 10

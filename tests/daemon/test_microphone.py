@@ -96,6 +96,7 @@ def test_an_alarm_gets_past_dead_outputs_and_outlasts_a_kill_and_a_pause(
     playing.kill()
     daemon.run("trip", "resume")
     assert "Result: alarm" in daemon.run("check", status=1).stdout  # though nobody reads
+    daemon.run("trip", "pause")  # which the reset ends
     assert daemon.run("trip", "reset").stdout.startswith("unknown")
     assert daemon.status()["trip"] != trip
     microphone.play(talk(impaired))
