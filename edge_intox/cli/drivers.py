@@ -77,7 +77,8 @@ def delete(name: str, session: int | None, **places: Any) -> None:
         click.echo(f"Deleted session {session} of {name}.")
         return
     setup.store.delete(name)
-    if not setup.daemon:
+    # A copy in another folder is not the driver whose alarm the stopped daemon holds.
+    if not setup.daemon and not _is_still_enrolled(name, places["config"]):
         erase_while_stopped(setup.config, setup.store.name(name))
     click.echo(f"Deleted {name}.")
 
@@ -130,6 +131,16 @@ def import_driver(file: Path, name: str | None, add: bool, replace: bool, **plac
             setup.store.save_all(name, archive.speech(), setup.model, mode)
     click.echo(f"Imported {_headline(_facts(setup.store, name))}.")
     click.echo("If this car has another microphone, enroll once more in it, with --add.")
+
+
+def _is_still_enrolled(name: str, config: Path | None) -> bool:
+    from edge_intox.config import load_config
+    from edge_intox.profile.store import ProfileStore
+
+    try:
+        return ProfileStore(load_config(config).profiles).has(name)
+    except ProfileError:
+        return False
 
 
 def _store(places: dict[str, Any]) -> "ProfileStore":

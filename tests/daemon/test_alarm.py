@@ -111,6 +111,13 @@ def test_a_deleted_driver_leaves_no_alarm_and_no_name(alarmed, colleagues, named
     assert alarmed.tell("driver", name="ana")["state"] == "unknown"
 
 
+def test_deleting_a_copy_in_another_folder_leaves_the_alarm(alarmed, store):
+    alarmed.stop()
+    alarmed.run("drivers", "delete", "ana", "--profiles", store.folder)
+    restart(alarmed)
+    assert (store.names(), about(alarmed)) == ([], ("alarm", "ana"))
+
+
 def test_an_alarm_is_withheld_while_its_profile_is_missing_from_the_start(alarmed):
     alarmed.stop()
     (alarmed.profiles / "ana.profile").rename(alarmed.profiles / "away")
