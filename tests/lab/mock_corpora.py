@@ -38,7 +38,7 @@ def voices(reference_audio, count):
         )
 
 
-def write_manifest(folder, people, *, shuffled, seed=0):
+def write_manifest(folder, people, *, shuffled, seed=0, tag=None):
     """Shuffled labels are right for half of the speakers, and the wrong way round for the rest.
 
     Any fixed detector is at chance on those, so an AUC on them says nothing of whether it works.
@@ -53,7 +53,10 @@ def write_manifest(folder, people, *, shuffled, seed=0):
             for session, (audio, level) in enumerate(
                 zip([enrollment, *trips], [0, 0.1, 0.9], strict=True)
             ):
-                soundfile.write(folder / f"{index}-{session}.wav", audio, 16000)
+                with soundfile.SoundFile(folder / f"{index}-{session}.wav", "w", 16000, 1) as sound:
+                    if tag and level > 0.5:
+                        sound.comment = tag
+                    sound.write(audio)
                 rows.writerow([f"{index}-{session}.wav", index, session, "train", level])
     return folder / "corpus.csv"
 

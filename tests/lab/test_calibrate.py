@@ -10,6 +10,7 @@ import soundfile
 from edge_intox import Model
 from edge_intox.demo.tour import ENROLLMENT
 from edge_intox.features.cues import CUES
+from edge_intox.model.folder import BUNDLED
 from tests.golden.scenarios import HERE, chapter
 from tests.support import ROOT, refusal, run, run_json
 
@@ -129,6 +130,24 @@ def test_fewer_false_alarms_take_a_higher_threshold(desk, first):
     calibrate(desk, "strict", "--false-alarms", 0.001)
     usual, strict = (spec(desk / name)["calibration"]["thresholds"] for name in ("model", "strict"))
     assert (strict["alarm"] > usual["alarm"], strict["target_rate"]) == (True, 0.001)
+
+
+def test_four_speakers_lower_no_threshold_and_claim_no_low_rate(desk, first, model):
+    old, new = model.calibration.thresholds, spec(desk / "model")["calibration"]["thresholds"]
+    assert (new["alarm"] >= old.alarm, new["suspect"] >= old.suspect) == (True, True)
+    assert new["false_alarm_rate"] >= 1 - 0.05 ** (1 / 4)
+    assert [each["role"] for each in spec(desk / "model")["cohorts"][:-1]] == [
+        each.role for each in model.spec.cohorts
+    ]
+
+
+@pytest.mark.parametrize("parent", [BUNDLED, HERE / "model-1"], ids=["bundled", "format 1"])
+def test_the_networks_floor_is_not_borrowed_as_measured(desk, first, model, parent):
+    calibrate(desk, "borrowed", "--model", parent)
+    calibration = spec(desk / "borrowed")["calibration"]
+    network, sober = calibration["cues"].index("network_score"), calibration["sober"]
+    measured, floor = sober["between_session"][network][network], sober["variance_floor"][network]
+    assert measured < 0.5 * max(model.calibration.sober.variance_floor) < floor
 
 
 def test_too_few_speakers_are_refused_at_once(tmp_path, wav, parked):

@@ -1,3 +1,6 @@
+import itertools
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -56,6 +59,7 @@ def test_intoxicated_means_above_the_limit_and_only_abstinence_enrolls(manifest)
         ("path,speaker,session,label,bac_permille\na.wav,x,1,sober,0.9", "contradicts"),
         ("path,speaker,session,BAC\na.wav,x,1,0.9", 'column "bac" looks like a label'),
         ("path,speaker,session\na.wav,Ana,1\nb.wav,ana,2", 'line 3: speaker "ana" is "Ana"'),
+        ("path,speaker,session,simulated\na.wav,x,1,partly", 'simulated is "partly"'),
         ("path,speaker,session,split\na.wav,x,1,val", 'split is "val"'),
         ("path,speaker,session,split\na.wav,x,1,train\nb.wav,x,2,test", '"x" is in both'),
     ],
@@ -63,6 +67,44 @@ def test_intoxicated_means_above_the_limit_and_only_abstinence_enrolls(manifest)
 def test_a_fault_in_a_manifest_is_named(manifest, text, named):
     with pytest.raises((CorpusError, ManifestError), match=named):
         manifest(text)
+
+
+@pytest.mark.parametrize("kind", ["manifest", "librispeech", "alc"])
+def test_adding_speakers_moves_nobody_to_another_split(manifest, tmp_path, kind):
+    def splits(numbers):
+        if kind == "manifest":
+            sessions = manifest(
+                "path,speaker,session" + "".join(f"\na.wav,p{n},1" for n in numbers)
+            )
+        else:
+            for n in numbers:
+                name = f"{n}-1-0000.flac" if kind == "librispeech" else f"{n:03}2001002_m_00.wav"
+                (tmp_path / name).touch()
+            sessions = read_corpus(tmp_path)
+        return {each.occasion.speaker: each.occasion.split for each in sessions}
+
+    few, fifty, more = splits(range(20, 26)), splits(range(1, 51)), splits(range(60))
+    assert few.items() < fifty.items() < more.items()
+    assert set(few.values()) == {"train", "dev", "test"}
+    assert Counter(fifty.values()) == pytest.approx({"train": 30, "dev": 10, "test": 10}, abs=2)
+
+
+def test_names_without_numbers_are_divided_three_to_one_to_one(manifest):
+    names = ["".join(letters) for letters in itertools.product("aeiounmlrs", repeat=3)]
+    sessions = manifest("path,speaker,session" + "".join(f"\na.wav,{name},1" for name in names))
+    counts = Counter(each.occasion.split for each in sessions)
+    assert counts == pytest.approx({"train": 600, "dev": 200, "test": 200}, abs=45)
+
+
+@pytest.mark.parametrize("layout", ["download", "original", "emu"])
+def test_alc_without_par_files_keeps_one_take_of_each_prompt(tmp_path, layout):
+    for prompt, take in [(1, 0), (1, 1), (8, 0), (8, 1), (8, 2), (10, 0)]:
+        write_alc_recording(tmp_path, layout, 6, 1001, prompt, np.zeros(9), 0.0009, take=take)
+    for file in list(tmp_path.rglob("*.par")):
+        file.unlink()
+    write_challenge_splits(tmp_path, TEST=[6])  # it lists the first take of prompt 1
+    (session,) = read_corpus(tmp_path)
+    assert [path.stem.lower()[7:] for path in session.paths] == ["001_m_00", "008_m_02", "010_m_00"]
 
 
 def test_librispeech_is_split_by_its_subsets(tmp_path):

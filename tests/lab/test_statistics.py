@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, mannwhitneyu
+from scipy.stats import beta, binom, mannwhitneyu
 
 from edge_intox.lab import statistics
 
@@ -25,3 +25,10 @@ def test_more_trips_of_the_same_speakers_do_not_narrow_an_interval():
 def test_no_alarms_among_few_speakers_prove_little():
     estimate = statistics.share([(f"s{index}", False) for index in range(18)] * 30)
     assert binom.pmf(0, 18, estimate.high) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("speakers", "alarming"), [(11, 0), (30, 1), (300, 0), (300, 6)])
+def test_the_upper_bound_counts_speakers_and_not_their_trips(speakers, alarming):
+    samples = [(str(speaker), speaker < alarming) for speaker in range(speakers)]
+    clopper_pearson = beta.ppf(0.95, alarming + 1, speakers - alarming)
+    assert clopper_pearson <= statistics.upper_bound(samples * 3) <= 1.25 * clopper_pearson

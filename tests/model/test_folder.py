@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import shutil
@@ -8,15 +9,17 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
+from msgspec.structs import replace
 
-from edge_intox import Model
+from edge_intox import Model, ProfileStore
 from edge_intox.errors import ModelError
 from edge_intox.frontend.fbank import Filterbank
 from edge_intox.frontend.segmenter import speech_windows
+from edge_intox.model.calibration import Calibration
 from edge_intox.model.folder import BUNDLED, TRUNK
 from edge_intox.network.head import length_normalized
 from edge_intox.network.trunk import onnxruntime
-from tests.support import ROOT
+from tests.support import ROOT, trip
 
 
 @pytest.fixture
@@ -97,6 +100,42 @@ def test_a_manifest_that_cannot_work_is_refused(copy, edit, cause):
     (copy / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(ModelError, match=cause):
         Model.load(copy)
+
+
+def _doubled(record, name):
+    return replace(record, **{name: np.multiply(getattr(record, name), 2).tolist()})
+
+
+def _changes(old):
+    """One for each field of a calibration."""
+    verification = old.verification
+    stricter = {name: getattr(verification, name) + 0.05 for name in verification.__struct_fields__}
+    sober = functools.reduce(_doubled, old.sober.__struct_fields__, old.sober)
+    return {
+        "cues": (*old.cues[:2], *old.cues[:1:-1]),
+        "gains": _doubled(old, "gains").gains,
+        "min_speech_logit": None,
+        "verification": replace(verification, **stricter),
+        "sober": sober,
+        "components": [_doubled(each, "mean") for each in old.components],
+        "thresholds": replace(old.thresholds, suspect=1.0, alarm=9.0),
+        "inflated_cues": ("f0",),
+    }
+
+
+@pytest.mark.parametrize("part", Calibration.__struct_fields__)
+def test_a_stored_profile_scores_as_a_rebuilt_one_after_any_recalibration(
+    model, store, speech, impaired, tmp_path, part
+):
+    value = _changes(model.calibration)[part]
+    if part == "min_speech_logit":  # high enough to reject some of the enrollment
+        value = float(np.quantile([w.speech_logit for w in speech.features(model).windows], 0.3))
+    changed = model.recalibrated(replace(model.calibration, **{part: value}))
+    stored = ProfileStore(store.folder).load("ana", changed)
+    rebuilt = ProfileStore(tmp_path / "rebuilt").save("ana", speech, changed)
+    found, expected = (trip(changed, [each], impaired)[1] for each in (stored, rebuilt))
+    assert found.evidence is not None
+    assert (found, stored.windows) == (expected, rebuilt.windows)
 
 
 def test_onnx_runtime_keeps_no_device_identifier(tmp_path):

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from edge_intox.features.comparisons import z_normalized
 from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.kernels import Floats
+from edge_intox.lab.adaptation.transfer import transferred
 from edge_intox.lab.calibration import components
 from edge_intox.lab.calibration.deltas import TrialDeltas
-from edge_intox.lab.calibration.sober import conversion, fit_sober
+from edge_intox.lab.calibration.sober import fit_sober
 from edge_intox.model.calibration import Calibration, Cause
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
@@ -96,35 +97,31 @@ def folds(trips: Trips) -> Iterator[tuple[Trips, Trips]]:
 
 def fit(trips: Trips, old: Calibration, *, simulated: bool) -> Fit:
     """The scorer is fitted to out-of-fold deltas: a head is overconfident on its own speakers."""
-    sober: list[TrialDeltas] = []
-    intoxicated: list[TrialDeltas] = []
+    unseen: dict[LabelledTrip, TrialDeltas] = {}
     for known, held_out in folds(trips):
         weights = _fit_weights(known)
-        for trip in held_out:
-            (intoxicated if trip.intoxicated else sober).append(trip.rescored(weights))
+        unseen |= {trip: trip.rescored(weights) for trip in held_out}
+    sober = [deltas for trip, deltas in unseen.items() if not trip.intoxicated]
+    intoxicated = [deltas for trip, deltas in unseen.items() if trip.intoxicated]
 
-    variation = fit_sober(sober, old.cues, old)
-    calibration = replace(old, sober=variation, inflated_cues=())
-    alcohol = components.recorded_alcohol(intoxicated, calibration)
+    column = old.cues.index(NETWORK_SCORE)
+    prior = transferred(
+        old,
+        np.concatenate([trip.deltas.cues for trip in unseen]),
+        np.concatenate([deltas.cues[:, column] for deltas in unseen.values()]),
+        np.concatenate([(each.cues - each.mean.cues)[:, column] for each in sober]).var(),
+    )
+    variation = fit_sober(sober, old.cues, prior)
+    alcohol = components.recorded_alcohol(intoxicated, replace(prior, sober=variation))
     if simulated:
         variation = components.capping_the_network(variation, alcohol[0], old.cues)
-    # Moods and Lombard speech are taken to move the new head as far as they moved the old one.
-    convert = conversion(np.array(variation.within_session), old.cues, old)
     mixture = [
-        components.odd_day(variation)
-        if each.causes == (Cause.OUTLIER,)
-        else replace(
-            each,
-            mean=(convert @ each.mean).tolist(),
-            covariance=(convert @ each.covariance @ convert.T).tolist(),
-        )
-        for each in old.components
+        components.odd_day(variation) if each.causes == (Cause.OUTLIER,) else each
+        for each in prior.components
         if not each.intoxicated
     ]
     mixture = components.both_hypotheses(mixture, alcohol)
-    return Fit(
-        _fit_weights(trips), replace(calibration, sober=variation, components=mixture), sober
-    )
+    return Fit(_fit_weights(trips), replace(prior, sober=variation, components=mixture), sober)
 
 
 def _fit_weights(trips: Trips) -> Floats:

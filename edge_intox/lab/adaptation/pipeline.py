@@ -83,7 +83,9 @@ def adapt(
 
     trips = [*recorded, *noisy]
     final = fit(trips, old, simulated=simulated)
-    thresholds = fit_thresholds(final.sober, final.calibration, old.thresholds, target_rate)
+    thresholds = fit_thresholds(
+        final.sober, final.calibration, old.thresholds, target_rate, labelled=True
+    )
     tested = [trip.deltas.trial for trip in trips]
     before = dict(zip(tested, outcomes(model, tested), strict=True))
     after = dict(_cross_validated(trips, features, model, thresholds, simulated))

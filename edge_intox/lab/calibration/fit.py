@@ -93,7 +93,9 @@ def fit_calibration(
     calibration = replace(
         calibration, sober=variation, components=components.both_hypotheses(mixture, alcohol)
     )
-    thresholds = fit_thresholds(sober, calibration, earlier.thresholds, target_rate)
+    thresholds = fit_thresholds(
+        sober, calibration, earlier.thresholds, target_rate, labelled=labelled
+    )
     return replace(calibration, thresholds=thresholds), scarcity_notes(sober)
 
 

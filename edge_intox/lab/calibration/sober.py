@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.kernels import Floats
@@ -21,6 +22,9 @@ ENOUGH_TWO_DAY_SPEAKERS = 25
 # Even with more, the variance between days is at least this share of the earlier model's. A corpus
 # that shows less has sessions that are too much alike to stand for a driver's days.
 MIN_EARLIER_SHARE = 0.5
+# A score that is refitted to a corpus's labels has not learned to ignore other days. Heads for
+# three planted effects had about this many times the bundled one's variance between dev sessions.
+REFITTED_SCORE_FACTOR = 3.0
 # A few dozen speakers give noisy correlations, so those are shrunk this far towards zero.
 SHRINKAGE = 0.25
 # The ridge on the bias for each dB, which a corpus with one level of noise cannot show.
@@ -70,23 +74,39 @@ def fit_sober(
     )
 
 
-def conversion(within: Floats, cues: Sequence[str], earlier: Calibration) -> Floats:
-    """The matrix that takes a vector over an earlier model's cues to one over ours.
+def measured_between(calibration: Calibration) -> Floats:
+    """Its between-session covariance, with a typical variance in place of any inflated one."""
+    sober, inflated = calibration.sober, np.isin(calibration.cues, calibration.inflated_cues)
+    typical = np.diag(sober.within_session) * _typical_ratio(calibration)
+    kept = sober.between_session * np.outer(~inflated, ~inflated)
+    return np.asarray(kept + np.diag(typical * inflated))
 
-    The network's score has no unit, so it is scaled by its within-session standard deviation.
-    """
-    matrix = np.equal.outer(cues, earlier.cues).astype(float)
-    ratios = np.sqrt(np.diag(within)[:, None] / np.diag(earlier.sober.within_session))
-    return np.where(np.equal(cues, NETWORK_SCORE)[:, None], matrix * ratios, matrix)
+
+def with_refitted_score(earlier: Calibration) -> Calibration:
+    """The prior for a network that goes on from the earlier one, and learns from labels."""
+    between, is_score = measured_between(earlier), np.equal(earlier.cues, NETWORK_SCORE)
+    between[is_score, is_score] *= REFITTED_SCORE_FACTOR
+    sober = replace(earlier.sober, between_session=between.tolist())
+    return replace(earlier, sober=sober, inflated_cues=())
+
+
+def _typical_ratio(calibration: Calibration) -> float:
+    """Of a cue's variance between sessions to that within them."""
+    ratios = np.diag(calibration.sober.between_session) / np.diag(calibration.sober.within_session)
+    return float(np.median(ratios[~np.isin(calibration.cues, calibration.inflated_cues)]))
 
 
 def _borrowed(within: Floats, cues: Sequence[str], earlier: Calibration) -> Floats:
-    """A cue that the earlier model did not measure gets its typical ratio of the two variances."""
-    old, measured = earlier.sober, ~np.isin(earlier.cues, earlier.inflated_cues)
-    convert = conversion(within, cues, earlier) * measured
-    typical = np.median((np.diag(old.between_session) / np.diag(old.within_session))[measured])
-    unknown = np.diag(np.diag(within) * typical * ~convert.any(axis=1))
-    return np.asarray(convert @ old.between_session @ convert.T + unknown)
+    """An earlier model's between-session covariance, over our cues.
+
+    The network's score has no unit, so it is scaled by its within-session standard deviation. A
+    cue that the earlier model lacks gets its typical ratio.
+    """
+    same = np.equal.outer(cues, earlier.cues).astype(float)
+    ratios = np.sqrt(np.diag(within)[:, None] / np.diag(earlier.sober.within_session))
+    convert = np.where(np.equal(cues, NETWORK_SCORE)[:, None], same * ratios, same)
+    unknown = np.diag(np.diag(within) * _typical_ratio(earlier) * ~same.any(axis=1))
+    return np.asarray(convert @ measured_between(earlier) @ convert.T + unknown)
 
 
 def covariance(rows: Floats, weights: Floats | None = None) -> Floats:

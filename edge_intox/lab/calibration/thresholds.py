@@ -29,10 +29,18 @@ MIN_GAP = 0.1
 # share of that many are seen to. A strong effect puts all the sober trips of a corpus far below 0,
 # where they say nothing of the tail, so an alarm takes at least t = ln(TAIL_SHARE / rate).
 TAIL_SHARE = 0.1
+# The same for an effect that was learned from labels, while few speakers show other days. Such a
+# scorer is surer than it should be. At this share, three planted effects kept to the rate on dev.
+LEARNED_TAIL_SHARE = 0.35
 
 
 def fit_thresholds(
-    sober: Sequence[TrialDeltas], calibration: Calibration, earlier: Thresholds, target_rate: float
+    sober: Sequence[TrialDeltas],
+    calibration: Calibration,
+    earlier: Thresholds,
+    target_rate: float,
+    *,
+    labelled: bool,
 ) -> Thresholds:
     """Take the strictest of three sets: real trips, the same on drawn days, and as Lombard speech.
 
@@ -40,7 +48,7 @@ def fit_thresholds(
     Those can raise a threshold. Only real trips on other days count for the rate that is claimed.
     """
     real, drawn, lombard = _sober_llrs(sober, calibration)
-    least_clear, least_suspect, least_alarm = _floors(sober, earlier, target_rate)
+    least_clear, least_suspect, least_alarm = _floors(sober, earlier, target_rate, labelled)
 
     def level(
         state: State, thresholds: Callable[[float], Thresholds], least: float, times: int
@@ -69,13 +77,15 @@ def fit_thresholds(
 
 
 def _floors(
-    sober: Sequence[TrialDeltas], earlier: Thresholds, target_rate: float
+    sober: Sequence[TrialDeltas], earlier: Thresholds, target_rate: float, labelled: bool
 ) -> tuple[float, float, float]:
     """The least that `clear`, `suspect` and `alarm` may be, whatever the trips show."""
     # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
     clear, suspect, alarm = 0.0, 2 * MIN_GAP, math.log(TAIL_SHARE / target_rate)
     if two_day_speakers(sober) >= ENOUGH_TWO_DAY_SPEAKERS:
         return clear, suspect, alarm
+    if labelled:
+        alarm = math.log(LEARNED_TAIL_SHARE / target_rate)
     stricter = max(math.log(earlier.target_rate / target_rate), 0)
     return (
         max(clear, earlier.clear),

@@ -13,6 +13,7 @@ from edge_intox.frontend.fbank import FilterbankSettings
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.calibration.fit import MIN_SPEAKERS
 from edge_intox.lab.calibration.pipeline import CalibrationPlan, calibrate, divide, require_enough
+from edge_intox.lab.calibration.sober import with_refitted_score
 from edge_intox.lab.corpus.cohorts import with_cohort
 from edge_intox.lab.corpus.marking import any_simulated
 from edge_intox.lab.corpus.sessions import Session
@@ -118,7 +119,7 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
         tuple(network.readouts.values()),
         {name: sha256(data) for name, data in files.items()},
         trunk.known_answer(),
-        parent.calibration,
+        with_refitted_score(parent.calibration) if labelled else parent.calibration,
         provenance={
             "started_from": origin,
             "steps": plan.steps,
