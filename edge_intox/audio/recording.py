@@ -119,7 +119,9 @@ def writable_format(path: Path) -> tuple[str, str]:
     return FORMATS[path.suffix.lower()]
 
 
-def write_recording(path: Path, samples: Samples, compression: float | None = None) -> None:
+def write_recording(
+    path: Path, samples: Samples, compression: float | None = None, comment: str = ""
+) -> None:
     """Write 16 kHz mono, turned down if it would clip. A failure leaves `path` as it was."""
     import soundfile  # not above, since a replay has no memory to spare
 
@@ -130,6 +132,8 @@ def write_recording(path: Path, samples: Samples, compression: float | None = No
     with soundfile.SoundFile(
         encoded, "w", RATE_HZ, 1, encoding, format=container, compression_level=compression
     ) as sound:
+        if comment:
+            sound.comment = comment
         for start in range(0, len(samples), WRITE_SAMPLES):
             sound.write(samples[start : start + WRITE_SAMPLES])
     try:

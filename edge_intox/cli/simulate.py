@@ -28,6 +28,7 @@ def command(source: str, target: Path, dose: float, seed: int, replace: bool) ->
     import numpy as np
 
     from edge_intox.audio.recording import load_recording, writable_format, write_recording
+    from edge_intox.lab.corpus.marking import SIMULATED_TAG
 
     with extra("simulate"):
         from edge_intox.lab.simulator import effects
@@ -45,7 +46,7 @@ def command(source: str, target: Path, dose: float, seed: int, replace: bool) ->
     speech = load_recording(source)
     rng = np.random.default_rng(seed)
     drawn = effects.alcohol(dose, rng)
-    write_recording(target, Voice([speech]).render(drawn, rng)[0])
+    write_recording(target, Voice([speech]).render(drawn, rng)[0], comment=SIMULATED_TAG)
     click.echo(f"Wrote {printable(str(target))}, simulated at dose {dose:g}: {drawn}.")
 
 

@@ -1,6 +1,7 @@
 import csv
 import signal
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,8 @@ import soundfile
 from scipy.stats import mannwhitneyu
 
 from edge_intox import Enrollment, Model
+from edge_intox.lab.corpus.marking import SIMULATED_TAG
+from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.profile.profile import Profile
 from tests.lab.mock_corpora import write_alc
 from tests.support import EDGE_INTOX, refusal, run, run_json, trip
@@ -55,6 +58,12 @@ def test_a_planted_effect_in_alc_is_learned_and_measured(trained, tmp_path):
     corpus, out = trained.corpus, trained.model
     assert "went unmeasured" in trained.log
     assert Model.load(out).spec.provenance["training_speakers"] == 3 + 1
+    spec, bundled = Model.load(out).spec, Model.load().spec
+    added = [(each.role, len(each.names.split())) for each in spec.cohorts[len(bundled.cohorts) :]]
+    assert added == [("trained", 3 + 1), ("calibrated", 4)]
+    assert spec.calibration.thresholds.alarm > bundled.calibration.thresholds.alarm
+    assert spec.calibration.thresholds.false_alarm_rate == 1  # nobody was sober on two days
+    assert not any(spec.calibration.sober.variance_floor)
     assert {file.name for file in out.iterdir()} == {
         "manifest.json",
         "network.onnx",
@@ -81,6 +90,16 @@ def test_a_planted_effect_in_alc_is_learned_and_measured(trained, tmp_path):
     assert "dose 2 (simulated)" in (tmp_path / "report/README.md").read_text()
     assert (tmp_path / "report/det.png").stat().st_size > 10000
 
+    # A manifest's mark is no part of the cache's key, so this renders nothing.
+    from edge_intox.lab.evaluation.protocol import evaluate
+    from edge_intox.lab.evaluation.renderer import EvaluationRenderer
+
+    marked = [replace(each, simulated=each.occasion.intoxicated) for each in read_corpus(corpus)]
+    renderer = EvaluationRenderer(Model.load(out), "test", None, None, None, 0)
+    found = evaluate(marked, out, renderer, tmp_path / "work").figures
+    assert {each.simulated for each in found if "labelled" in each.condition} == {True}
+    assert {each.simulated for each in found if each.section == "Sober trips"} == {False}
+
 
 def test_the_labels_decide_which_trips_of_new_speakers_rank_higher(trained, people, tmp_path):
     """A pipeline that ignores the labels ranks alike both times, and a dead one scores nothing."""
@@ -89,7 +108,13 @@ def test_the_labels_decide_which_trips_of_new_speakers_rank_higher(trained, peop
     assert len(sealed) == 9
     for path in sealed:
         path.write_text("A test speaker. Opening this would fail.")
+    # One tagged recording, of a speaker who trains, is enough to decide the basis.
+    audio, rate = soundfile.read(tagged := next(corpus.rglob("0001*.wav")))
+    with soundfile.SoundFile(tagged, "w", rate, 1) as sound:
+        sound.comment = SIMULATED_TAG
+        sound.write(audio)
     run("train", corpus, "--out", tmp_path / "model", "--steps", 20)
+    assert Model.load(tmp_path / "model").basis == "simulated"
     assert planted_auc(Model.load(trained.model), people[11:]) > 0.8
     assert planted_auc(Model.load(tmp_path / "model"), people[11:]) < 0.2
 

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from edge_intox.audio.recording import FORMATS
+from edge_intox.audio.recording import SUFFIXES
 from edge_intox.errors import CorpusError
 
 SIDES = ("train", "test")
@@ -12,7 +12,8 @@ TEST_EVERY = 3
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    if not (paths := sorted(path for path in folder.rglob("*") if path.suffix.lower() in FORMATS)):
+    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    if not paths:
         raise CorpusError(f'no recordings in "{folder}". Check the folder.')
     return paths
 

@@ -2,6 +2,7 @@ import csv
 import re
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ pytest.importorskip("opensmile", reason="needs the papers extra: run `make paper
 
 from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP, SOBER_TRIP
 from edge_intox.lab.cache import DiskCache
+from edge_intox.lab.corpus.cohorts import with_cohort
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import Recording, into_sessions
 from edge_intox.lab.papers.reproduce import Plan, reproduce, study_of
@@ -65,6 +67,19 @@ def test_the_detector_is_not_fitted_to_the_corpus(rows):
     assert rows[-1]["uar"] < 0.6
     assert int(re.search(r"(\d+)% were skipped", rows[-1]["note"])[1]) < 50
     assert "speakers enrolled: 4" in rows[-1]["note"]
+
+
+def test_the_detector_is_not_run_on_its_makers_and_marked_speech_is_simulated(tmp_path, model):
+    (tmp_path / "corpus.csv").write_text(
+        f"path,speaker,session,split,label,simulated\n{ENROLLMENT},ana,1,test,sober,\n"
+        f"{SOBER_TRIP},ana,2,test,sober,no\n{IMPAIRED_TRIP},ana,3,test,intoxicated,yes\n"
+    )
+    sessions = read_corpus(tmp_path / "corpus.csv")
+    spec = msgspec.structs.replace(model.spec, cohorts=with_cohort((), "adapted", [sessions]))
+    plan = Plan(["edge-intox"], Schedule(1, 1), replace(model, spec=spec), 0)
+    (row,) = reproduce(sessions, plan, DiskCache(tmp_path))
+    assert (row.uar, row.simulated) == (None, True)
+    assert '("ana") of the test split made this model' in row.note
 
 
 def test_the_detector_finds_the_effect_that_it_looks_for(tmp_path):
