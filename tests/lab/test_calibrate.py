@@ -8,10 +8,10 @@ import pytest
 import soundfile
 
 from edge_intox import Model
-from edge_intox.demo.tour import ENROLLMENT
+from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP
 from edge_intox.features.cues import CUES
 from edge_intox.model.folder import BUNDLED
-from tests.golden.scenarios import HERE, chapter
+from tests.golden.scenarios import HERE, chapter, samples
 from tests.support import ROOT, refusal, run, run_json
 
 # All that a new cue takes. Lively speech, and so simulated alcohol, has a wide F0 span.
@@ -57,10 +57,16 @@ def first(desk):
     return calibrate(desk, "model")
 
 
+def as_wav(desk, path):
+    """Decoded as for the golden replays."""
+    soundfile.write(wav := desk / f"{path.stem}.wav", samples(path), 16000, "FLOAT")
+    return wav
+
+
 def replay(desk, model, trip, *options):
     places = "--model", model, "--profiles", desk / "profiles"
     env = {"PYTHONPATH": str(desk)}
-    run("enroll", "ana", ENROLLMENT, "--replace", *places, env=env)
+    run("enroll", "ana", as_wav(desk, ENROLLMENT), "--replace", *places, env=env)
     return run_json("replay", trip, *places, *options, env=env)
 
 
@@ -100,7 +106,7 @@ def test_a_new_cue_reaches_the_score_the_reasons_and_the_report(desk, first, wav
 
 
 def test_a_folder_of_format_1_works_beside_it_as_it_did(desk, first):
-    trip, report = HERE.parents[1] / "edge_intox/demo/impaired.opus", desk / "old.html"
+    trip, report = as_wav(desk, IMPAIRED_TRIP), desk / "old.html"
     summary = replay(desk, HERE / "model-1", trip, "--report", report)[-1]
     golden = json.loads((HERE / "replays/demo_impaired.jsonl").read_text().splitlines()[-1])
     assert summary["evidence"] == pytest.approx(golden["evidence"], abs=0.05)

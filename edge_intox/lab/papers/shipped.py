@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from edge_intox.audio import Samples
+from edge_intox.audio import Block
 from edge_intox.audio.recording import read_recording
 from edge_intox.detector import Detector
 from edge_intox.errors import EnrollmentError
@@ -55,5 +55,5 @@ def _trip(model: Model, profile: Profile, session: Session) -> Trip:
     return Trip(session.occasion, scores, detector.summary().evidence)
 
 
-def _audio(session: Session) -> Iterator[Samples]:
+def _audio(session: Session) -> Iterator[Block]:
     return itertools.chain.from_iterable(map(read_recording, session.paths))
