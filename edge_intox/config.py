@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,10 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-# An installed device's places. The last two are the defaults of the first.
+# An installed device's places. The others are the defaults of the first.
 DEVICE_FILE = Path("/etc/edge-intox/config.yaml")
-DEVICE_PROFILES = Path("/var/lib/edge-intox/profiles")
+DEVICE_STATE_FOLDER = Path("/var/lib/edge-intox")
+DEVICE_PROFILES = DEVICE_STATE_FOLDER / "profiles"
 DEVICE_RUN_FOLDER = Path("/run/edge-intox")
 
 Seconds = Annotated[float, Meta(ge=1, le=7 * 24 * 3600)]
@@ -39,6 +41,8 @@ class TripConfig(_Section, frozen=True):
 class DaemonConfig(_Section, frozen=True):
     run_folder: Path | None = None
     vehicle: Annotated[str, Meta(pattern=r"^[\w.-]{1,64}\Z")] | None = None
+    state_folder: Path | None = None
+    outbox: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,63}\Z")] | None = None
 
 
 class ChimeConfig(_Section, frozen=True):
@@ -59,14 +63,22 @@ class MqttConfig(_Section, frozen=True):
     username: Text | None = None
     password_file: Path | None = None
     topic: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)*\Z")] = "edge-intox"
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    alpn: Annotated[str, Meta(pattern=r"^[!-~]{1,255}\Z")] | None = None
+    client_id: Annotated[str, Meta(pattern=r"^[!-~]{1,128}\Z")] | None = None
+    keep_on_disk: bool = True
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}|[\da-f]*(:[\da-f]*){2,7}", self.host):
             raise ValueError("`host` must be a name or an address, with no scheme and no port")
         if self.password_file and not self.username:
             raise ValueError("`password_file` needs a `username`")
-        if self.ca_file and not self.tls:
-            raise ValueError("`ca_file` is given, but `tls` is off")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+        for key in ("ca_file", "cert_file", "alpn"):
+            if getattr(self, key) and not self.tls:
+                raise ValueError(f"`{key}` is given, but `tls` is off")
 
 
 class GpioConfig(_Section, frozen=True):
@@ -101,6 +113,11 @@ def user_folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default) / "edge-intox"
 
 
+def state_folder(config: Config) -> Path:
+    """For what the daemon keeps over a reboot."""
+    return config.daemon.state_folder or user_folder("XDG_DATA_HOME", ".local/share")
+
+
 def load_config(path: Path | None = None) -> Config:
     """Read `path`; by default the user's own file, else the device's, if there is one."""
     usual = [user_folder("XDG_CONFIG_HOME", ".config") / "config.yaml", DEVICE_FILE]
@@ -110,7 +127,16 @@ def load_config(path: Path | None = None) -> Config:
     from edge_intox.files.settings import read_settings  # PyYAML adds a twentieth to a start
 
     config = read_settings(path, Config)
+    if config.outputs.mqtt and not config.daemon.outbox:
+        # Named after the file, so that it follows an edit but never serves another file's broker.
+        # Links are not followed: each new version of the settings may point them elsewhere.
+        place = os.fsencode(os.path.normpath(path.absolute()))
+        config = replace(config, daemon=replace(config.daemon, outbox=f"{zlib.crc32(place):08x}"))
     if path.absolute() != DEVICE_FILE:
         return config
-    daemon = replace(config.daemon, run_folder=config.daemon.run_folder or DEVICE_RUN_FOLDER)
+    daemon = replace(
+        config.daemon,
+        run_folder=config.daemon.run_folder or DEVICE_RUN_FOLDER,
+        state_folder=config.daemon.state_folder or DEVICE_STATE_FOLDER,
+    )
     return replace(config, profiles=config.profiles or DEVICE_PROFILES, daemon=daemon)

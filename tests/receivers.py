@@ -6,7 +6,9 @@ import os
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+import threading
+import time
+from contextlib import contextmanager, suppress
 
 from paho.mqtt.client import CallbackAPIVersion, Client
 
@@ -25,19 +27,13 @@ class Broker:
             socket.create_server(("127.0.0.1", 0)) as a,
             socket.create_server(("127.0.0.1", 0)) as b,
         ):
-            self.port, self._plain_port = a.getsockname()[1], b.getsockname()[1]
+            self.port, self.plain_port = a.getsockname()[1], b.getsockname()[1]
         certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key"
         certify += " -out certificate -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
         for command in certify.split(), ["mosquitto_passwd", "-c", "-b", "users", "van", PASSWORD]:
             subprocess.run(command, cwd=folder, check=True, capture_output=True)
         (folder / "password").write_text(PASSWORD + "\r\n", "utf-8-sig")
         (folder / "password").chmod(0o600)
-        (folder / "mosquitto.conf").write_text(
-            f"user {getpass.getuser()}\nper_listener_settings true\n"
-            f"listener {self.port} 127.0.0.1\npassword_file users\n"
-            "certfile certificate\nkeyfile key\n"
-            f"listener {self._plain_port} 127.0.0.1\nallow_anonymous true\n"
-        )
         self.settings = {
             "host": "127.0.0.1",
             "port": self.port,
@@ -46,10 +42,21 @@ class Broker:
             "password_file": str(folder / "password"),
         }
 
-    def start(self):
+    def start(self, general="", listener="", acl=None):
+        """With lines for mosquitto.conf, and an ACL for the daemon's port."""
+        if acl is not None:
+            (self._folder / "acl").write_text(f"user van\n{acl}\n")
+            listener += "\nacl_file acl"
+        (self._folder / "mosquitto.conf").write_text(
+            f"user {getpass.getuser()}\nper_listener_settings true\n{general}\n"
+            f"listener {self.port} 127.0.0.1\npassword_file users\n"
+            f"certfile certificate\nkeyfile key\n{listener}\n"
+            f"listener {self.plain_port} 127.0.0.1\nallow_anonymous true\n"
+        )
+
         def is_up():
             with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self._plain_port)) == 0
+                return probe.connect_ex(("127.0.0.1", self.plain_port)) == 0
 
         command = [MOSQUITTO, "-c", "mosquitto.conf"]
         self._process = subprocess.Popen(command, cwd=self._folder, stderr=subprocess.DEVNULL)
@@ -58,6 +65,10 @@ class Broker:
     def stop(self):
         self._process.kill()
         self._process.wait()
+
+    def restart(self, **options):
+        self.stop()
+        self.start(**options)
 
     @contextmanager
     def subscription(self):
@@ -68,7 +79,7 @@ class Broker:
             (m.topic, m.payload.decode(), m.retain)
         )
         client.on_subscribe = lambda *_: ready.append(True)
-        client.connect("127.0.0.1", self._plain_port)
+        client.connect("127.0.0.1", self.plain_port)
         client.subscribe("#", 1)
         client.loop_start()
         try:
@@ -76,6 +87,67 @@ class Broker:
             yield received
         finally:
             client.disconnect()
+
+
+class Link:
+    """A mobile link to a port on the loopback: a proxy that can be slow, stalled or dead."""
+
+    def __init__(self, port):
+        self.handshake_s = 0  # how long each new connection is held up
+        self.is_dead = False  # new connections are hung up on
+        self.refusal_of_version_5 = None  # what a broker of 3.1.1 answers, without TLS
+        self.up, self.down = threading.Event(), threading.Event()  # while clear, data waits
+        self.up.set(), self.down.set()
+        self.connections = 0
+        self._far_port, self._sockets = port, []
+        self._server = socket.create_server(("127.0.0.1", 0))
+        self.port = self._server.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._sockets.append(self._server)
+        self.cut()
+
+    def cut(self):
+        sockets, self._sockets = self._sockets, []
+        for each in sockets:
+            with suppress(OSError), each:
+                each.shutdown(socket.SHUT_RDWR)
+        self.up.set(), self.down.set()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                self._sockets.append(near := self._server.accept()[0])
+                arguments = [near, self.handshake_s]
+                self.connections += 1
+                threading.Thread(target=self._join, args=arguments, daemon=True).start()
+
+    def _join(self, near, handshake_s):
+        with suppress(OSError):
+            first = near.recv(4096)
+            if self.refusal_of_version_5 is not None and b"MQTT\x05" in first:
+                near.sendall(self.refusal_of_version_5)
+            elif not self.is_dead:
+                time.sleep(handshake_s)
+                self._sockets.append(far := socket.create_connection(("127.0.0.1", self._far_port)))
+                far.sendall(first)
+                threading.Thread(target=_carry, args=[far, near, self.down], daemon=True).start()
+                _carry(near, far, self.up)
+                return
+            near.shutdown(socket.SHUT_RDWR)
+
+
+def _carry(source, sink, flowing):
+    with suppress(OSError):
+        while data := source.recv(4096):
+            flowing.wait()
+            sink.sendall(data)
+    with suppress(OSError):
+        sink.shutdown(socket.SHUT_WR)
 
 
 def payloads(received, leaf):

@@ -1,6 +1,6 @@
 import pytest
 
-from edge_intox.config import Config, load_config
+from edge_intox.config import Config, load_config, state_folder
 from edge_intox.errors import ConfigError
 
 
@@ -36,6 +36,18 @@ def test_folders_are_relative_to_the_file(load, tmp_path):
     assert load("profiles: people").profiles == tmp_path / "people"
 
 
+def test_an_outbox_follows_its_file_through_edits_and_serves_no_other(load, tmp_path):
+    first = load("outputs: {mqtt: {host: a}}").daemon.outbox
+    assert load("outputs: {mqtt: {host: b}}").daemon.outbox == first
+    other = (tmp_path / "config.yaml").rename(tmp_path / "bench.yaml")
+    assert load_config(other).daemon.outbox != first
+
+
+def test_a_device_keeps_its_state_where_systemd_lets_it(load, tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_intox.config.DEVICE_FILE", tmp_path / "config.yaml")
+    assert str(state_folder(load(""))) == "/var/lib/edge-intox"
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [
@@ -55,6 +67,11 @@ def test_folders_are_relative_to_the_file(load, tmp_path):
         ("outputs: {mqtt: {host: broker, password: secret}}", "`password`"),
         ("outputs: {mqtt: {host: broker, password_file: a}}", "username"),
         ("outputs: {mqtt: {host: broker, ca_file: a, tls: no}}", "`tls` is off"),
+        ("outputs: {mqtt: {host: broker, cert_file: a, tls: no}}", "`cert_file` is given"),
+        ("outputs: {mqtt: {host: broker, alpn: mqtt, tls: no}}", "`alpn` is given"),
+        ("outputs: {mqtt: {host: broker, key_file: a}}", "needs a `cert_file`"),
+        (f"outputs: {{mqtt: {{host: broker, client_id: {'a' * 129}}}}}", "outputs.mqtt.client_id"),
+        ("daemon: {outbox: ../profiles}", "daemon.outbox"),
         ("outputs: {gpio: {line: 17}}", "outputs.gpio.line"),
         ("model: a\nmodel: b", "`model` is given again on line 2"),
         ("alarm:\n\thold_s: 5", "line 2"),

@@ -11,10 +11,16 @@ from edge_intox.daemon.protocol import run_folder
 from edge_intox.daemon.trip_file import TripFile
 from edge_intox.errors import DaemonError, SavedTripError
 from edge_intox.outputs.envelope import new_trip
+from edge_intox.outputs.outbox import erase_stored
 from edge_intox.trip.saved import read_saved
 
 
 def erase_while_stopped(config: Config, name: str) -> None:
+    _erase_from_trip(config, name)
+    erase_stored(config, name)
+
+
+def _erase_from_trip(config: Config, name: str) -> None:
     """If this fails, the next daemon finds no profile of that name, and says nothing of them."""
     with suppress(OSError, ValueError, SavedTripError, DaemonError):
         file = TripFile(folder := run_folder(config))

@@ -18,7 +18,9 @@ from edge_intox.detector import Detector
 from edge_intox.errors import DaemonError, MicrophoneError, SavedTripError
 from edge_intox.events import Event, Health, Scored, StateChanged, Summary
 from edge_intox.outputs.envelope import Envelope, new_trip, uptime_s
+from edge_intox.outputs.outbox import erase_stored
 from edge_intox.outputs.publisher import Publisher
+from edge_intox.outputs.redaction import without_driver
 
 # Changes of state are saved at once, and the evidence between them this often.
 SAVE_EVERY_S = 60
@@ -102,7 +104,11 @@ class TripRunner:
     def forget(self, name: str) -> None:
         """Nothing is kept of a deleted driver, not even an alarm."""
         with self._lock:
-            self._publish(self._detector.forget(name), save=True)
+            self._publisher.forget(name)
+            events = [without_driver(event, name) for event in self._detector.forget(name)]
+            self._publish([event for event in events if event], save=True)
+        self._publisher.sync()
+        erase_stored(self.resources.config, name)  # also if MQTT is no longer configured
 
     def stop(self) -> None:
         with self._lock:

@@ -5,11 +5,11 @@ import subprocess
 import time
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_intox.audio.microphone import BLOCK_S
 from edge_intox.config import ChimeConfig
 from edge_intox.errors import OutputError
-from edge_intox.events import State, StateChanged
 from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output
 
@@ -30,31 +30,49 @@ class Chime(Output):
         self._quiet_at = 0.0
 
     def send(self, message: Envelope) -> None:
-        if isinstance(message.event, StateChanged) and message.event.state is State.ALARM:
+        if message.is_alarm:
             t = np.arange(round(TONE_S * RATE_HZ)) / RATE_HZ
             envelope = LEVEL * np.minimum(t / 0.01, 1) * (1 - t / TONE_S) ** 2
             tones = np.sin(2 * np.pi * np.outer(TONES_HZ, t)) * envelope
             self._quiet_at = math.inf
             try:
-                self._play((tones * 32767).astype("<i2").tobytes())
+                self._play(tones.ravel())
             finally:
                 self._quiet_at = time.monotonic() + TAIL_S
 
     def probe(self) -> str:
-        self._play(bytes(RATE_HZ // 10))
+        self._play(np.zeros(RATE_HZ // 20))
         return f'speaker "{self._device}" takes sound'
 
     def is_sounding(self) -> bool:
         return time.monotonic() < self._quiet_at
 
-    def _play(self, pcm: bytes) -> None:
-        command = ["aplay", "--quiet", "--file-type=raw", "--format=S16_LE", f"--rate={RATE_HZ}"]
-        command += [f"--device={self._device}"]
-        try:
-            subprocess.run(command, input=pcm, capture_output=True, timeout=TIMEOUT_S, check=True)
-        except FileNotFoundError as error:
-            raise OutputError("aplay is missing. Install it: apt install alsa-utils.") from error
-        except subprocess.SubprocessError as error:
-            raise OutputError(
-                f'cannot play on "{self._device}". Set outputs.chime.device to one of `aplay -L`.'
-            ) from error
+    def _play(self, mono: NDArray[np.float64]) -> None:
+        """In stereo, which nearly all hardware takes; failing that, through ALSA's converter."""
+        pcm = (mono * 32767).astype("<i2").repeat(2).tobytes()
+        reason = _aplay(self._device, pcm)
+        if reason and _aplay(f'plug:{{SLAVE="{self._device}"}}', pcm):
+            raise _cannot_play(self._device, reason)
+
+
+def _aplay(device: str, pcm: bytes) -> str | None:
+    """Return why it failed, in aplay's words."""
+    command = ["aplay", "--quiet", "--file-type=raw", "--format=S16_LE", "--channels=2"]
+    command += [f"--rate={RATE_HZ}", f"--device={device}"]
+    try:
+        result = subprocess.run(command, input=pcm, capture_output=True, timeout=TIMEOUT_S)
+    except FileNotFoundError as error:
+        raise OutputError("aplay is missing. Install it: apt install alsa-utils.") from error
+    except subprocess.TimeoutExpired as error:
+        raise _cannot_play(device, f"aplay hung for {TIMEOUT_S} s") from error
+    if result.returncode == 0:
+        return None
+    lines = result.stderr.decode(errors="replace").splitlines()
+    own = [line for line in lines if line.startswith("aplay:")]  # the others are ALSA's details
+    return (own or lines or [f"aplay ended with status {result.returncode}"])[-1].strip()
+
+
+def _cannot_play(device: str, reason: str) -> OutputError:
+    return OutputError(
+        f'cannot play on "{device}" ({reason}). Set outputs.chime.device to one of `aplay -L`.'
+    )

@@ -13,30 +13,33 @@ from edge_intox.config import CommandConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import Message, to_json
 from edge_intox.outputs.envelope import Envelope
-from edge_intox.outputs.output import Output
-
-# A program that hangs may have done its work first, such as sending a text. So repeats are few.
-ATTEMPTS = 3
+from edge_intox.outputs.output import Output, UnconfirmedError
+from edge_intox.outputs.queue import Keep
 
 log = logging.getLogger(__name__)
 
 
 class Command(Output):
     retry_s = 1.0
+    keeps = Keep.ALARMS
 
     def __init__(self, config: CommandConfig) -> None:
         self._config = config
         self.heartbeat_s = config.heartbeat_s
         self._running: subprocess.Popen[bytes] | None = None
         self._last: Envelope | None = None
-        self._attempts = self._status = 0
+        self._status = 0
 
     def send(self, message: Envelope) -> None:
         self.probe()
-        self._attempts = self._attempts + 1 if message is self._last else 1
-        self._last = message
-        if self._attempts <= ATTEMPTS:
-            self._run(message.message())
+        if not self._last or message.sequence >= self._last.sequence:  # not an alarm's late retry
+            self._last = message
+        # For other messages the status means little: `[ "$STATE" = alarm ] && ...` ends with 1.
+        if (status := self._run(message.message())) and message.is_alarm:
+            raise UnconfirmedError(
+                f'"{self._config.arguments[0]}" ended with status {status}. '
+                "Make it end with 0 once it has done its work."
+            )
 
     def heartbeat(self) -> None:
         if self._last:
@@ -55,7 +58,7 @@ class Command(Output):
             with suppress(ProcessLookupError):
                 os.killpg(running.pid, signal.SIGKILL)
 
-    def _run(self, message: Message) -> None:
+    def _run(self, message: Message) -> int:
         fields = msgspec.to_builtins(message) | {"json": to_json(message)}
         variables = {f"EDGE_INTOX_{name.upper()}": _as_text(fields[name]) for name in fields}
         with subprocess.Popen(
@@ -70,13 +73,15 @@ class Command(Output):
                 status = self._running.wait(self._config.timeout_s)
             except subprocess.TimeoutExpired as error:
                 self.close()
-                raise OutputError(
+                raise UnconfirmedError(
                     f'"{self._config.arguments[0]}" was killed after {error.timeout:.0f} s. '
                     "Make it quicker, or raise outputs.command.timeout_s."
                 ) from error
         if status not in (0, self._status):
             log.warning("output command: it ended with status %d", status)
         self._status = status or self._status
+        self.is_confirmed = status == 0
+        return status
 
 
 def _as_text(value: object) -> str:

@@ -1,6 +1,7 @@
 """An event on its way out of the car, stamped so that it still makes sense hours later."""
 
 import ctypes
+import dataclasses
 import sys
 import time
 import uuid
@@ -10,7 +11,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from edge_intox.events import Basis, Event, Health, Heartbeat, Message, StateChanged
+from edge_intox.events import Basis, Event, Health, Heartbeat, Message, State, StateChanged
+from edge_intox.outputs.redaction import without_driver
 
 # The events that go to every output.
 Published = StateChanged | Health
@@ -42,7 +44,9 @@ class Envelope:
     trip: str
     sequence: int
     basis: Basis
-    made_s: float = field(default_factory=uptime_s)
+    made_s: float | None = field(default_factory=uptime_s)  # None if before this boot
+    stored_utc: str | None = None  # of a message that was read from disk
+    is_superseded: bool = False  # a newer one of its kind waits behind it
 
     @property
     def is_retained(self) -> bool:
@@ -51,22 +55,39 @@ class Envelope:
             return self.event.status != "audio_lost"
         return isinstance(self.event, StateChanged)
 
+    @property
+    def is_alarm(self) -> bool:
+        return isinstance(self.event, StateChanged) and self.event.state is State.ALARM
+
+    def utc(self) -> str | None:
+        """Worked out now, so that a message that waited for the clock gets the right one."""
+        return self.stored_utc or (None if self.made_s is None else _utc(self.made_s))
+
     def message(self) -> Message:
         """The event with its stamp. Windows never leave the device, and have none."""
         event = self.event
-        return self._stamped(event, self.made_s) if isinstance(event, Published) else event
+        return self._stamped(event, self.utc()) if isinstance(event, Published) else event
 
     def heartbeat(self) -> Heartbeat:
-        return self._stamped(Heartbeat(), uptime_s())
+        return self._stamped(Heartbeat(), _utc(uptime_s()))
 
-    def _stamped(self, message: Stampable, made_s: float) -> Stampable:
-        """`utc` is worked out now, so a message that waited for the clock gets the right one."""
-        made = datetime.now(UTC) - timedelta(seconds=uptime_s() - made_s)
+    def without(self, driver: str) -> "Envelope | None":
+        """What is left of it once that driver is erased: itself, if it does not name them."""
+        if (event := without_driver(self.event, driver)) is self.event:
+            return self
+        return dataclasses.replace(self, event=event) if event else None
+
+    def _stamped(self, message: Stampable, utc: str | None) -> Stampable:
         return replace(
             message,
             basis=self.basis,
             vehicle=self.vehicle,
             trip=self.trip,
             sequence=self.sequence,
-            utc=made.isoformat(timespec="seconds") if clock_is_set() else None,
+            utc=utc,
         )
+
+
+def _utc(made_s: float) -> str | None:
+    made = datetime.now(UTC) - timedelta(seconds=uptime_s() - made_s)
+    return made.isoformat(timespec="seconds") if clock_is_set() else None

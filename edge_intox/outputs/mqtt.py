@@ -1,139 +1,147 @@
 """Retained state and health on an MQTT broker, and availability with a last will."""
 
-import sys
+import dataclasses
 import threading
-from contextlib import suppress
-
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.reasoncodes import ReasonCode
+from collections.abc import Sequence
+from contextlib import closing
+from typing import ClassVar
+from weakref import WeakSet
 
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import to_json
 from edge_intox.outputs.board import board_name
-from edge_intox.outputs.envelope import Envelope
+from edge_intox.outputs.envelope import Envelope, uptime_s
+from edge_intox.outputs.mqtt_connection import NOT_AUTHORIZED, Connection, refusal
+from edge_intox.outputs.mqtt_login import Login
+from edge_intox.outputs.mqtt_probe import probe
 from edge_intox.outputs.output import Output
+from edge_intox.outputs.queue import Keep
 
-AT_LEAST_ONCE = 1
-# The broker announces a silent client's last will after one and a half times this.
-KEEPALIVE_S = 30
-TIMEOUT_S = 5
-MAX_RECONNECT_S = 8
+# A connection or an acknowledgement that takes longer is a fault, but is still waited for.
+PATIENCE_S = 5
+MAX_RETRY_S = 8
 
 
 class Mqtt(Output):
-    """`send` fails until the broker has acknowledged, so the offline queue is the queue."""
+    """`send` returns once the broker has acknowledged, so the offline queue is the queue."""
 
     retry_s = 1.0
-    heartbeat_s = 5.0
-    keeps_history = True
+    heartbeat_s = 2.0
+    keeps = Keep.ALL
+    _in_use: ClassVar["WeakSet[Mqtt]"] = WeakSet()
 
     def __init__(self, config: MqttConfig, vehicle: str) -> None:
-        self._config = config
-        self._port = config.port or (8883 if config.tls else 1883)
-        self._topic = f"{config.topic}/{vehicle}"
-        # Two clients of one name push each other off the broker.
-        self._client_name = f"edge-intox-{board_name()}-{vehicle}"
-        self._client: Client | None = None
-        self._connected = threading.Event()
-        self._cause = "no answer"
-        self._retained: dict[str, Envelope] = {}
+        self._config, self._vehicle, self._login = config, vehicle, Login(config)
+        self._prefix = f"{config.topic}/{vehicle}"
+        self._connection: Connection | None = None
+        self._is_announced = self._is_closed = False
+        self._retained: dict[str, Envelope] = {}  # by leaf of the topic: the last that was sent
+        self._refused: dict[str, str] = {}  # likewise: why
+        self._sent_s: float | None = None  # when the message that awaits its answer went
+        self._lock = threading.Lock()
+
+    def warning(self) -> str | None:
+        if (sent_s := self._sent_s) and uptime_s() - sent_s > PATIENCE_S:
+            return f"{self._config.host} has yet to acknowledge a message. Check the network."
+        return next(iter(self._refused.copy().values()), None)
+
+    def prepare(self, waiting: Sequence[Envelope]) -> None:
+        try:
+            self._connect().wait_until_open(PATIENCE_S)
+            if not self._is_announced:
+                self._announce(waiting)
+        except OutputError:
+            if not self._connection or self._connection.is_over:
+                self.retry_s = min(2 * self.retry_s, MAX_RETRY_S)
+            raise
 
     def send(self, message: Envelope) -> None:
-        client = self._online()
-        topic = f"{self._topic}/{message.event.__struct_config__.tag}"
+        leaf = _leaf(message)
         if message.is_retained:
-            self._retained = self._retained | {topic: message}
-        if not _acknowledged(client, topic, to_json(message.message()), retain=message.is_retained):
-            raise self._unreachable()
+            with self._lock:
+                self._retained[leaf] = message
+        self._send(message)
+        self.retry_s = Mqtt.retry_s
 
     def heartbeat(self) -> None:
-        self._online()
+        self.prepare([])
+        self.retry_s = Mqtt.retry_s
+
+    def forget(self, driver: str) -> None:
+        with self._lock:
+            retained = self._retained.items()
+            self._retained = {k: left for k, m in retained if (left := m.without(driver))}
 
     def probe(self) -> str:
-        trial = Mqtt(self._config, "doctor")
-        client = trial._connect(announce=False)
-        reached = trial._connected.wait(TIMEOUT_S)
-        client.disconnect()
-        if not reached:
-            raise trial._unreachable()
-        return f"{self._config.host}:{self._port} accepts us, for {self._topic}/"
+        """Two clients of one name push each other off, and a broker may allow only `client_id`."""
+        for other in list(self._in_use):
+            if (other._config, other._vehicle) == (self._config, self._vehicle):
+                if other._refused:
+                    raise OutputError(other.warning())
+                if self._config.client_id:
+                    return probe(other._connect(), self._prefix)
+        connection = Connection(self._config, self._login, self._client_id("doctor"), None)
+        with closing(connection):
+            return probe(connection, self._prefix)
 
     def close(self) -> None:
-        if client := self._client:
-            # A clean goodbye cancels the last will.
-            if self._connected.is_set():
-                _acknowledged(client, f"{self._topic}/availability", "offline", retain=True)
-            client.disconnect()
+        with self._lock:
+            self._is_closed = True
+            self._in_use.discard(self)
+        if self._connection:
+            self._connection.close()
 
-    def _online(self) -> Client:
-        self._client = self._client or self._connect(announce=True)
-        if not self._connected.wait(TIMEOUT_S):
-            raise self._unreachable()
-        return self._client
+    def _connect(self) -> Connection:
+        """Return the connection, which may still be in its handshake."""
+        if (connection := self._connection) and not connection.is_over:
+            return connection
+        self._login.tls()  # slow the first time, so not under the lock that `forget` takes
+        with self._lock:
+            if self._is_closed:
+                raise OutputError("it was stopped before the broker answered.")
+            if not self._connection or self._connection.is_over:
+                name, will_topic = self._client_id(self._vehicle), f"{self._prefix}/availability"
+                self._connection = Connection(self._config, self._login, name, will_topic)
+                self._is_announced = False
+                self._in_use.add(self)
+            return self._connection
 
-    def _connect(self, *, announce: bool) -> Client:
-        """Return a client that connects, and reconnects for ever, on a thread of its own."""
-        config, availability = self._config, f"{self._topic}/availability"
+    def _client_id(self, role: str) -> str:
+        return self._config.client_id or f"edge-intox-{board_name()}-{role}"
 
-        def on_connect(
-            client: Client, _: object, __: object, code: ReasonCode, ___: object
-        ) -> None:
-            if code.is_failure:
-                self._cause = f"refused: {code}"
-                return
-            if announce:
-                # The broker may have restarted, and forgotten.
-                for topic, message in self._retained.items():
-                    client.publish(topic, to_json(message.message()), AT_LEAST_ONCE, retain=True)
-                client.publish(availability, "online", AT_LEAST_ONCE, retain=True)
-            self._cause = "the connection broke"
-            self._connected.set()
+    def _announce(self, waiting: Sequence[Envelope]) -> None:
+        """The broker may have restarted, and forgotten what no waiting message will tell it."""
+        coming = {_leaf(message) for message in waiting if message.is_retained}
+        for leaf in self._retained.keys() - coming:
+            if message := self._retained.get(leaf):
+                self._send(dataclasses.replace(message, is_superseded=False))
+        self._publish("availability", "online", retain=True)
+        self._is_announced = True
 
-        def on_connect_fail(*_: object) -> None:
-            self._cause = str(sys.exception())  # paho calls this while it handles the error
+    def _send(self, message: Envelope) -> None:
+        # One that waited while the vehicle was renamed must agree with its topic.
+        payload = to_json(dataclasses.replace(message, vehicle=self._vehicle).message())
+        # A backlog is history, and AWS IoT limits how fast a topic's retained message may change.
+        retain = message.is_retained and not message.is_superseded
+        self._publish(_leaf(message), payload, retain=retain)
 
-        client = Client(CallbackAPIVersion.VERSION2, self._client_name)
-        client.on_connect, client.on_connect_fail = on_connect, on_connect_fail
-        client.on_disconnect = lambda *_: self._connected.clear()
-        client.on_pre_connect = lambda *_: self._log_in(client)  # the password may have changed
-        client.suppress_exceptions = True
-        self._log_in(client)
-        if config.tls:
-            try:
-                client.tls_set(str(config.ca_file) if config.ca_file else None)
-            except OSError as error:
-                raise OutputError(
-                    f'cannot use "{config.ca_file}": {error.strerror}. Check outputs.mqtt.ca_file.'
-                ) from error
-        if announce:
-            client.will_set(availability, "offline", AT_LEAST_ONCE, retain=True)
-        client.reconnect_delay_set(max_delay=MAX_RECONNECT_S)
-        client.connect_async(config.host, self._port, KEEPALIVE_S)
-        client.loop_start()
-        return client
-
-    def _log_in(self, client: Client) -> None:
-        file = self._config.password_file
+    def _publish(self, leaf: str, payload: str, *, retain: bool) -> None:
+        connection = self._connection or self._connect()
+        topic, self._sent_s = f"{self._prefix}/{leaf}", uptime_s()
         try:
-            password = file.read_text("utf-8-sig").strip("\r\n") if file else None
-        except (OSError, UnicodeError) as error:
-            raise OutputError(
-                f"cannot read outputs.mqtt.password_file: {error}. Let the daemon's user read it."
-            ) from error
-        client.username_pw_set(self._config.username, password)
+            answer = connection.publish(topic, payload, retain=retain)
+        finally:
+            self._sent_s = None
+        if not answer.is_failure:
+            self._refused.pop(leaf, None)
+            return
+        self._refused[leaf] = str(error := refusal(connection.address, topic, answer))
+        # A state waits until it is taken. A forbidden topic of another kind must not hold it up.
+        if leaf == "state" or answer != NOT_AUTHORIZED:
+            self.retry_s = min(2 * self.retry_s, MAX_RETRY_S)
+            raise error
 
-    def _unreachable(self) -> OutputError:
-        return OutputError(
-            f"cannot reach {self._config.host}:{self._port} ({self._cause}). "
-            "Check the network, and the host, tls and password under outputs.mqtt."
-        )
 
-
-def _acknowledged(client: Client, topic: str, payload: str, *, retain: bool) -> bool:
-    receipt = client.publish(topic, payload, AT_LEAST_ONCE, retain)
-    with suppress(RuntimeError):  # the connection broke first
-        receipt.wait_for_publish(TIMEOUT_S)
-        return receipt.is_published()
-    return False
+def _leaf(message: Envelope) -> str:
+    return str(message.event.__struct_config__.tag)

@@ -1,8 +1,16 @@
 """What every output is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
+from edge_intox.errors import OutputError
 from edge_intox.outputs.envelope import Envelope
+from edge_intox.outputs.outbox import Outbox
+from edge_intox.outputs.queue import Keep
+
+
+class UnconfirmedError(OutputError):
+    """The receiver may have acted before it failed, such as by sending a text. Repeats are few."""
 
 
 class Output(ABC):
@@ -10,13 +18,21 @@ class Output(ABC):
 
     retry_s = 5.0
     heartbeat_s: float | None = None
-    # After a failure: is every message still wanted, or only the latest?
-    keeps_history = False
+    keeps = Keep.LATEST
+    outbox: Outbox | None = None
+    # False if the last call returned with no sign that the receiver works.
+    is_confirmed = True
     # Scores are personal, so they go only to whoever asks for them at the device.
     takes_windows = False
 
     @abstractmethod
     def send(self, message: Envelope) -> None: ...
+
+    def prepare(self, waiting: Sequence[Envelope]) -> None:  # noqa: B027 (optional)
+        """Wait here for a connection: until `send`, a message can still be erased."""
+
+    def forget(self, driver: str) -> None:  # noqa: B027 (optional)
+        """Erase them from whatever it would send again. Called from any thread."""
 
     def probe(self) -> str:
         """For `doctor`: describe the working output, or raise why it fails. It sends no event."""
@@ -24,6 +40,10 @@ class Output(ABC):
 
     def heartbeat(self) -> None:  # noqa: B027 (optional)
         """Show that the daemon lives. Called after each `heartbeat_s` with nothing to send."""
+
+    def warning(self) -> str | None:
+        """What is wrong although no call has failed."""
+        return None
 
     def is_sounding(self) -> bool:
         return False

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from edge_intox.config import ChimeConfig, CommandConfig, Config, GpioConfig, MqttConfig
 from edge_intox.errors import extra
 from edge_intox.outputs.envelope import Envelope, Published
+from edge_intox.outputs.outbox import configured_outbox
 from edge_intox.outputs.output import Output
 from edge_intox.outputs.worker import OutputWorker
 
@@ -16,9 +17,12 @@ FLUSH_TIMEOUT_S = 3.0
 
 
 def configured_outputs(config: Config, vehicle: str) -> dict[str, Output]:
-    """None of them does anything before its first message."""
+    """None of them does anything before it is added to a `Publisher`."""
     sections = msgspec.structs.asdict(config.outputs)
-    return {name: _output(section, vehicle) for name, section in sections.items() if section}
+    outputs = {name: _output(section, vehicle) for name, section in sections.items() if section}
+    if "mqtt" in outputs:
+        outputs["mqtt"].outbox = configured_outbox(config)
+    return outputs
 
 
 def _output(section: ChimeConfig | CommandConfig | MqttConfig | GpioConfig, vehicle: str) -> Output:
@@ -43,11 +47,12 @@ def _output(section: ChimeConfig | CommandConfig | MqttConfig | GpioConfig, vehi
 
 
 class Publisher:
-    """No method but `retire` ever waits for an output."""
+    """No method but `retire` ever waits for an output, and only `add` and `sync` for the disk."""
 
     def __init__(self) -> None:
         self.workers: list[OutputWorker] = []
         self.latest: dict[type, Envelope] = {}
+        self._undelivered: dict[str, list[Envelope]] = {}  # by the name of a retired output
         self._lock = threading.Lock()
 
     def publish(self, message: Envelope) -> None:
@@ -59,21 +64,45 @@ class Publisher:
                     worker.queue.put(message)
 
     def add(self, name: str, output: Output) -> OutputWorker:
-        """A new output first hears how things stand."""
+        """A new output first hears what the last of its name did not, and how things stand."""
         worker = OutputWorker(name, output)
         with self._lock:
-            for message in sorted(self.latest.values(), key=lambda each: each.sequence):
-                worker.queue.put(message)
+            worker.queue.merge([*self._undelivered.pop(name, []), *self.latest.values()])
             self.workers = [*self.workers, worker]
+        worker.start()
         return worker
 
     def retire(self, workers: Sequence[OutputWorker]) -> None:
-        with self._lock:
-            self.workers = [each for each in self.workers if each not in workers]
         deadline = time.monotonic() + FLUSH_TIMEOUT_S
         # Quick outputs go on with their last messages while a slow one is waited for.
         for worker in workers:
             worker.stop(max(deadline - time.monotonic(), 0))
+        # Until now they took messages, so that none falls between an output and its successor.
+        with self._lock:
+            self.workers = [each for each in self.workers if each not in workers]
+            for worker in workers:
+                self._undelivered[worker.name] = worker.queue.still_wanted(worker.output.keeps)
+        for worker in workers:
+            if outbox := worker.output.outbox:
+                outbox.close()
+
+    def forget(self, driver: str) -> None:
+        """Erase a driver from every message in memory. `sync` then takes that to the disk."""
+        with self._lock:
+            self.latest = {type(m.event): m for m in _without(self.latest.values(), driver)}
+            self._undelivered = {k: _without(v, driver) for k, v in self._undelivered.items()}
+            for worker in self.workers:
+                worker.queue.forget(driver)
+                worker.output.forget(driver)
+
+    def sync(self) -> None:
+        for worker in self.workers:
+            if outbox := worker.output.outbox:
+                outbox.sync()
 
     def is_sounding(self) -> bool:
         return any(worker.output.is_sounding() for worker in self.workers)
+
+
+def _without(messages: Iterable[Envelope], driver: str) -> list[Envelope]:
+    return [left for message in messages if (left := message.without(driver))]

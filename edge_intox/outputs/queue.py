@@ -1,45 +1,128 @@
-"""A bounded queue whose writer never waits, and which never loses the latest state."""
+"""What an output has yet to deliver. It is bounded, and its writer never waits."""
 
+import math
 import threading
-from collections import deque
+from collections.abc import Iterable
+from enum import Enum, auto
 
-from edge_intox.outputs.envelope import Envelope
+from edge_intox.events import StateChanged
+from edge_intox.outputs.envelope import Envelope, uptime_s
 
 SIZE = 1000
 
 
+class Keep(Enum):
+    """Which messages are still wanted after a failure."""
+
+    LATEST = auto()  # the latest state and health: a late chime could accuse the next driver
+    ALARMS = auto()  # and every alarm
+    ALL = auto()
+
+
 class MessageQueue:
+    """A message stays until it is `done`, so that one on its way can be stored or erased."""
+
     def __init__(self) -> None:
-        self._messages: deque[Envelope] = deque()
+        self._waiting: dict[Envelope, float] = {}  # in order, each with the uptime when it came
+        self._missed: list[Envelope] = []
+        self._state: Envelope | None = None  # the newest that was put
         self._changed = threading.Condition()
         self.closed = threading.Event()
 
     def put(self, message: Envelope) -> None:
         with self._changed:
-            self._messages.append(message)
-            if len(self._messages) > SIZE:
-                latest = self._latest()
-                self._messages.remove(next(m for m in self._messages if m not in latest))
-            self._changed.notify()
+            self._waiting[message] = uptime_s()
+            if isinstance(message.event, StateChanged):
+                self._state = message
+                self._missed = [each for each in self._missed if each.is_alarm]
+            if len(self._waiting) > SIZE:
+                spared = latest(self._waiting)
+                self.give_up(min((m for m in self._waiting if m not in spared), key=_worth))
+            self._changed.notify_all()
 
-    def take(self, timeout_s: float | None) -> Envelope | None:
-        """Return the oldest message; None after the time-out, or once it is closed and empty."""
+    def merge(self, messages: Iterable[Envelope]) -> None:
+        """Put in older messages, each once and in the order in which they were made."""
         with self._changed:
-            self._changed.wait_for(lambda: self._messages or self.closed.is_set(), timeout_s)
-            return self._messages.popleft() if self._messages else None
+            unique = {(m.trip, m.sequence, m.made_s): m for m in [*messages, *self._waiting]}
+            self._waiting = {}
+            for message in sorted(unique.values(), key=_made_s):
+                self.put(message)
 
-    def put_back(self, message: Envelope, *, keep_history: bool) -> None:
+    def wait(self, timeout_s: float | None) -> bool:
+        """Return whether a message waits: False after the time-out, or if closed and empty."""
         with self._changed:
-            self._messages.appendleft(message)
-            if not keep_history:
-                latest = self._latest()
-                self._messages = deque(m for m in self._messages if m in latest)
+            self._changed.wait_for(lambda: self._waiting or self.closed.is_set(), timeout_s)
+            return bool(self._waiting)
+
+    def waiting(self) -> dict[Envelope, float]:
+        """The messages, oldest first, each with the uptime when it came."""
+        with self._changed:
+            return self._waiting.copy()
+
+    def missed(self) -> list[Envelope]:
+        """The alarms that were given up, and the present state if that was."""
+        with self._changed:
+            return self._missed.copy()
+
+    def done(self, message: Envelope) -> None:
+        with self._changed:
+            self._waiting.pop(message, None)
+
+    def give_up(self, message: Envelope) -> None:
+        with self._changed:
+            was_waiting = self._waiting.pop(message, None) is not None
+            if was_waiting and (message.is_alarm or message is self._state):
+                self._missed = [*self._missed, message][-SIZE:]
+
+    def retry(self, missed: Envelope) -> None:
+        """Queue it again, and then the present state, so that a receiver ends on that."""
+        with self._changed:
+            if missed in self._missed:
+                self._missed.remove(missed)
+                self._waiting[missed] = uptime_s()
+                if self._state and not self._state.is_alarm:
+                    self._missed = [each for each in self._missed if each.is_alarm]
+                    self._waiting.pop(self._state, None)
+                    self._waiting[self._state] = uptime_s()
+
+    def thin(self, keep: Keep) -> None:
+        """After a failure, give up what is no longer wanted."""
+        with self._changed:
+            if keep is not Keep.ALL:
+                spared = latest(self._waiting)
+                for message in list(self._waiting):
+                    if message not in spared and not (message.is_alarm and keep is Keep.ALARMS):
+                        self.give_up(message)
+
+    def still_wanted(self, keep: Keep) -> list[Envelope]:
+        """What an output's successor should get, besides how things stand."""
+        with self._changed:
+            messages = [] if keep is Keep.LATEST else [*self._missed, *self._waiting]
+            return [each for each in messages if each.is_alarm or keep is Keep.ALL]
+
+    def forget(self, driver: str) -> None:
+        with self._changed:
+            held = filter(None, [*self._waiting, *self._missed, self._state])
+            left = {message: message.without(driver) for message in held}
+            self._waiting = {new: at_s for m, at_s in self._waiting.items() if (new := left[m])}
+            self._missed = [new for m in self._missed if (new := left[m])]
+            self._state = self._state and left[self._state]
 
     def close(self) -> None:
         with self._changed:
             self.closed.set()
-            self._changed.notify()
+            self._changed.notify_all()
 
-    def _latest(self) -> list[Envelope]:
-        """The newest state, and the newest health."""
-        return list({type(m.event): m for m in self._messages if m.is_retained}.values())
+
+def latest(messages: Iterable[Envelope]) -> list[Envelope]:
+    """The newest state, and the newest health."""
+    return list({type(m.event): m for m in messages if m.is_retained}.values())
+
+
+def _worth(message: Envelope) -> int:
+    """A full queue drops windows and losses of audio first, then health, then other states."""
+    return message.is_retained + isinstance(message.event, StateChanged) + message.is_alarm
+
+
+def _made_s(message: Envelope) -> float:
+    return -math.inf if message.made_s is None else message.made_s

@@ -1,11 +1,24 @@
 """Runs one output on its own thread, so that a slow or dead one delays nothing else."""
 
+import dataclasses
 import logging
 import threading
+from weakref import WeakKeyDictionary
 
 from edge_intox.errors import OutputError
-from edge_intox.outputs.output import Output
-from edge_intox.outputs.queue import MessageQueue
+from edge_intox.outputs.envelope import Envelope, uptime_s
+from edge_intox.outputs.output import Output, UnconfirmedError
+from edge_intox.outputs.queue import Keep, MessageQueue, latest
+
+# A message that the receiver may have acted on is tried this often in a row.
+ATTEMPTS = 3
+# An alarm, or the present state, is then tried once after each of these pauses, if the output
+# answers at all. The first pause ends early when the output is seen to work.
+LATE_RETRIES_S = (60, 600, 3600)
+# An alarm that has waited this long is a fault, even before its attempt has failed.
+OVERDUE_S = 2.0
+# For a send that ended as the output was closed to be counted, and so not be repeated.
+SETTLE_S = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -14,34 +27,96 @@ class OutputWorker:
     def __init__(self, name: str, output: Output) -> None:
         self.name, self.output = name, output
         self.queue = MessageQueue()
-        self.fault: str | None = None
+        self._error: str | None = None
+        self._is_stopped = False
+        # For each message, the uptimes of its unconfirmed attempts.
+        self._attempts: WeakKeyDictionary[Envelope, list[float]] = WeakKeyDictionary()
         self._thread = threading.Thread(target=self._deliver, name=name, daemon=True)
+
+    @property
+    def fault(self) -> str | None:
+        """All that is wrong, or None. It is never None while an alarm is overdue or missed."""
+        output = self.output
+        faults = [self._undelivered(), self._error or output.warning()]
+        faults += [output.outbox.fault] if output.outbox else []
+        return " ".join(filter(None, faults)) or None
+
+    def start(self) -> None:
+        if self.output.outbox:
+            self.output.outbox.open(self.queue)
         self._thread.start()
 
     def stop(self, timeout_s: float) -> None:
         """Deliver what is left, for up to `timeout_s`."""
         self.queue.close()
         self._thread.join(timeout_s)
+        self._is_stopped = True
         self.output.close()
+        self._thread.join(SETTLE_S)
+        if self.output.keeps is Keep.ALARMS and (left := self.queue.still_wanted(Keep.ALARMS)):
+            # The journal holds no states, so it does not say of what kind.
+            log.warning("output %s: stopped with undelivered messages: %d", self.name, len(left))
 
     def _deliver(self) -> None:
         queue, output = self.queue, self.output
-        while (message := queue.take(output.heartbeat_s)) or not queue.closed.is_set():
+        while (is_waiting := queue.wait(output.heartbeat_s)) or not queue.closed.is_set():
+            if self._is_stopped:
+                return
             try:
-                if message:
-                    output.send(message)
+                if is_waiting:
+                    self._send_oldest()
                 else:
                     output.heartbeat()
             except (OutputError, OSError) as error:
                 self._note(str(error))
                 if queue.closed.wait(output.retry_s):
                     return
-                if message:
-                    queue.put_back(message, keep_history=output.keeps_history)
+                queue.thin(output.keeps)
             else:
                 self._note(None)
+                self._retry_missed()
 
-    def _note(self, fault: str | None) -> None:
-        if fault != self.fault:
-            self.fault = fault
-            log.warning("output %s: %s", self.name, fault or "working again")
+    def _send_oldest(self) -> None:
+        self.output.prepare(list(self.queue.waiting()))
+        if not (waiting := self.queue.waiting()):
+            return
+        message = next(iter(waiting))
+        is_superseded = message.is_retained and message not in latest(waiting)
+        try:
+            self.output.send(dataclasses.replace(message, is_superseded=is_superseded))
+        except UnconfirmedError:
+            attempts = self._attempts.setdefault(message, [])
+            attempts.append(uptime_s())
+            if len(attempts) >= ATTEMPTS:
+                self.queue.give_up(message)
+            raise
+        self.queue.done(message)
+
+    def _retry_missed(self) -> None:
+        for message in self.queue.missed():
+            attempts = self._attempts.get(message, [])
+            if 0 <= (late := len(attempts) - ATTEMPTS) < len(LATE_RETRIES_S):
+                has_recovered = late == 0 and self.output.is_confirmed
+                if has_recovered or uptime_s() - attempts[-1] >= LATE_RETRIES_S[late]:
+                    self.queue.retry(message)
+
+    def _undelivered(self) -> str | None:
+        waiting, missed = self.queue.waiting(), self.queue.missed()
+        is_failing = self._error or self.queue.closed.is_set()
+        alarms = {message for message in missed if message.is_alarm} | {
+            message
+            for message, since_s in waiting.items()
+            if message.is_alarm
+            and (is_failing or message in self._attempts or uptime_s() - since_s >= OVERDUE_S)
+        }
+        if not alarms:
+            return "the present state has not been delivered." if missed else None
+        trip = max(alarms, key=lambda each: each.made_s or 0).trip
+        if len(alarms) == 1:
+            return f"an alarm of trip {trip} has not been delivered."
+        return f"{len(alarms)} alarms have not been delivered, the last of trip {trip}."
+
+    def _note(self, error: str | None) -> None:
+        if error != self._error:
+            self._error = error
+            log.warning("output %s: %s", self.name, error or "working again")

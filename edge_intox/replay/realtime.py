@@ -20,6 +20,8 @@ class ReplayPublisher:
         self._vehicle, self._basis = vehicle_name(config), basis
         self._publisher = Publisher()
         outputs = configured_outputs(config, self._vehicle)
+        for output in outputs.values():
+            output.outbox = None  # what is stored there is the daemon's
         self.workers = [self._publisher.add(name, output) for name, output in outputs.items()]
         self._sequence = itertools.count(1)
         self._trip = ""

@@ -1,4 +1,7 @@
+import time
 from pathlib import Path
+
+import pytest
 
 from edge_intox.config import CommandConfig
 from edge_intox.events import Health, Scored
@@ -45,10 +48,85 @@ def test_a_hook_that_hangs_is_killed_and_then_gets_the_latest_state(publisher, p
     eventually(lambda: worker.fault is None)
 
 
-def test_a_hook_that_works_and_then_hangs_is_not_repeated_for_ever(publisher, publish, tmp_path):
-    arguments = ("sh", "-c", 'echo $EDGE_INTOX_STATE >>"$0"; sleep 9', str(tmp_path / "texts"))
-    worker = publisher.add("command", Command(CommandConfig(arguments, timeout_s=0.3)))
+@pytest.fixture
+def texts(publisher, tmp_path):
+    """Start a hook that notes each state, and then runs `ending` while the file `broken` exists."""
+
+    def start(ending):
+        script = f'echo $EDGE_INTOX_STATE >>"$0/texts"; if [ -e "$0/broken" ]; then {ending}; fi'
+        (tmp_path / "broken").touch(), (tmp_path / "texts").touch()
+        command = Command(CommandConfig(("sh", "-c", script, str(tmp_path)), 0.3, 0.1))
+        command.retry_s = 0.01
+        return publisher.add("command", command), lambda: (tmp_path / "texts").read_text().split()
+
+    return start
+
+
+@pytest.mark.parametrize("failure", ["sleep 9", "exit 7", "kill -9 $$"])
+def test_an_alarm_that_the_hook_fails_on_is_repeated_a_few_times_and_never_ok(
+    texts, publish, monkeypatch, failure
+):
+    monkeypatch.setattr("edge_intox.outputs.worker.LATE_RETRIES_S", (0.1, 0.1, 0.1))
+    worker, sent = texts(f'[ "$EDGE_INTOX_STATE" != alarm ] || {failure}')
     publish("alarm")
     eventually(lambda: worker.fault)
-    eventually(lambda: worker.fault is None)
-    assert (tmp_path / "texts").read_text().split() == ["alarm"] * 3
+    deadline = time.monotonic() + 20
+    while sent().count("alarm") < 6 and time.monotonic() < deadline:
+        assert "alarm of trip trip has not been delivered" in worker.fault
+        time.sleep(0.005)
+    publish("unknown")
+    eventually(lambda: "unknown" in sent())
+    time.sleep(0.6)
+    assert sent().count("alarm") == 6
+    assert worker.fault == "an alarm of trip trip has not been delivered."
+
+
+@pytest.mark.parametrize("failure", ["sleep 9", "exit 7"])
+def test_a_hook_that_recovers_gets_the_superseded_alarm_and_then_the_present_state(
+    texts, publish, tmp_path, failure
+):
+    worker, sent = texts(failure)
+    for state in ["suspect", "alarm", "baseline"]:
+        publish(state)
+    eventually(lambda: "baseline" in sent())
+    assert sent().count("alarm") == 3
+    assert "alarm" in worker.fault
+    (tmp_path / "broken").unlink()
+    eventually(lambda: worker.fault is None and sent()[-2:] == ["alarm", "baseline"])
+    assert sent().count("alarm") == 4
+
+
+def test_a_state_that_was_given_up_is_sent_once_the_hook_works(texts, publish, tmp_path):
+    worker, sent = texts("sleep 9")
+    publish("suspect")
+    eventually(lambda: "present state has not been delivered" in str(worker.fault))
+    (tmp_path / "broken").unlink()
+    eventually(lambda: (worker.fault, sent()) == (None, ["suspect"] * 4))
+
+
+def test_a_hook_may_end_with_1_for_what_it_ignores(texts, publish):
+    worker, sent = texts('[ "$EDGE_INTOX_STATE" = alarm ] && true')
+    publish("baseline"), publish("alarm"), publish("unknown")
+    eventually(lambda: "unknown" in sent())
+    assert (worker.fault, sent()) == (None, ["baseline", "alarm", "unknown"])
+
+
+def test_an_alarm_is_not_ok_while_its_first_attempt_hangs(publisher, publish, hook, monkeypatch):
+    monkeypatch.setattr("edge_intox.outputs.worker.OVERDUE_S", 0.1)
+    hook.stuck.touch()
+    worker = publisher.add("command", Command(CommandConfig((str(hook.path),), timeout_s=60)))
+    publish("alarm")
+    assert eventually(lambda: worker.fault) == "an alarm of trip trip has not been delivered."
+    worker.stop(0)
+
+
+def test_a_mended_setting_gets_the_alarms_but_not_a_deleted_drivers(publisher, publish, hook):
+    worker = publisher.add("command", Command(CommandConfig(("/no/such/hook",))))
+    publish("alarm", "ana"), publish("alarm", "ben"), publish("suspect"), publish("baseline", "cy")
+    eventually(lambda: "2 alarms" in str(worker.fault))
+    publisher.retire([worker])
+    publisher.forget("ana")
+    publisher.add("command", Command(CommandConfig((str(hook.path),))))
+    eventually(lambda: len(hook.heard("state")) >= 2)
+    heard = [(each["driver"], each["state"]) for each in hook.heard("state")]
+    assert heard == [("ben", "alarm"), ("cy", "baseline")]

@@ -1,13 +1,18 @@
+import socket
+import ssl
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import msgspec
 import pytest
 
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import Health
-from edge_intox.outputs.board import board_name
 from edge_intox.outputs.mqtt import Mqtt
 from edge_intox.outputs.queue import SIZE
-from tests.receivers import payloads
+from tests.receivers import Link, payloads
 from tests.support import eventually
 
 
@@ -71,15 +76,162 @@ def test_a_broker_with_an_unknown_certificate_gets_no_password(broker):
         output(broker.settings | {"ca_file": None}).probe()
 
 
-def test_boards_with_one_cloned_card_have_different_names(tmp_path):
-    def board(name, file, content):
-        (tmp_path / name / file).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name / file).write_text(content)
-        return board_name(tmp_path / name)
+def sequences(received):
+    return [each["sequence"] for each in payloads(received, "state")]
 
-    serial, address = "firmware/devicetree/base/serial-number", "class/net/eth0/address"
-    first = board("a", serial, "10000000aa\0")
-    assert first != board("b", serial, "10000000bb\0")
-    assert first == board("a", address, "02:00:00:00:00:01\n")
-    board("c", serial, "0000000000\0"), board("d", serial, "0000000000\0")
-    assert board("c", address, "dc:a6:32:00:00:01\n") != board("d", address, "dc:a6:32:00:00:10\n")
+
+def test_a_slow_handshake_connects_and_a_reload_during_one_leaves_one_client(
+    broker, publisher, publish, monkeypatch
+):
+    monkeypatch.setattr("edge_intox.outputs.publisher.FLUSH_TIMEOUT_S", 0)
+    with Link(broker.port) as link, broker.subscription() as received:
+        settings, link.handshake_s = broker.settings | {"port": link.port}, 7
+        old = publisher.add("mqtt", output(settings))
+        publish("alarm"), publish("unknown")
+        eventually(lambda: link.connections)
+        publisher.retire([old])
+        link.handshake_s = 6  # so that the old client would come second, and take over
+        new = publisher.add("mqtt", output(settings))
+        eventually(lambda: "no answer" in str(new.fault))
+        eventually(lambda: len(sequences(received)) == 2)
+        time.sleep(2)
+        assert (sequences(received), payloads(received, "availability")) == ([1, 2], ["online"])
+        assert (link.connections, new.fault) == (2, None)
+
+
+def test_a_message_goes_once_however_late_its_acknowledgement_is(
+    broker, publisher, publish, monkeypatch
+):
+    monkeypatch.setattr("edge_intox.outputs.mqtt.PATIENCE_S", 0.2)
+    with Link(broker.port) as link, broker.subscription() as received:
+        worker = publisher.add("mqtt", output(broker.settings | {"port": link.port}))
+        publish("baseline")
+        eventually(lambda: sequences(received) and not worker.queue.waiting())
+        link.down.clear()
+        publish("alarm")
+        eventually(lambda: "alarm" in str(worker.fault))
+        assert "yet to acknowledge" in worker.fault
+        link.down.set()
+        eventually(lambda: worker.fault is None)
+
+        # One that never arrived goes once on the next connection, with no old state before it.
+        link.up.clear()
+        publish("unknown")
+        eventually(lambda: worker.fault)
+        link.cut()
+        publish("suspect")
+        eventually(lambda: 4 in sequences(received))
+        assert sequences(received) == [1, 2, 3, 4]
+
+
+def test_a_deleted_driver_is_not_sent_again_on_reconnecting(broker, publisher, publish):
+    with broker.subscription() as received:
+        worker = publisher.add("mqtt", output(broker.settings))
+        publish(Health(1.0, "ok", "")), publish("alarm")
+        eventually(lambda: sequences(received) and not worker.queue.waiting())
+    publisher.forget("ana")
+    broker.restart()
+    with broker.subscription() as received:
+        eventually(lambda: payloads(received, "availability") and payloads(received, "health"))
+    assert sequences(received) == []
+
+
+def test_a_state_that_the_acl_refuses_waits_and_is_named(broker, publisher, publish):
+    broker.restart(acl="topic write other/#")
+    worker = publisher.add("mqtt", output(broker.settings))
+    publish(Health(1.0, "ok", "")), publish("alarm"), publish("unknown")
+    eventually(lambda: "van-7/state (Not authorized)" in str(worker.fault))
+    broker.stop()
+    broker.start(acl="topic write edge-intox/van-7/state")
+    with broker.subscription() as received:
+        eventually(lambda: 3 in sequences(received))
+    assert sequences(received) == [2, 3]
+    assert "Not authorized" in worker.fault
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"acl": "topic readwrite other/#"}, "van-7/state .Not authorized"),
+        ({"acl": "topic read edge-intox/#"}, "van-7/state .Not authorized"),
+        ({"acl": "topic write edge-intox/van-7/state"}, "van-7/health .Not authorized"),
+        ({"general": "retain_available false"}, "refuses retained"),
+    ],
+)
+def test_doctor_fails_a_broker_that_would_drop_our_messages(broker, options, fault):
+    broker.restart(**options)
+    with pytest.raises(OutputError, match=fault):
+        output(broker.settings).probe()
+
+
+@pytest.mark.parametrize("leaves", [["#"], ["state", "health", "availability"]])
+def test_doctor_passes_a_write_only_acl_and_leaves_what_is_retained_alone(
+    broker, publisher, publish, leaves
+):
+    def retained(count):
+        with broker.subscription() as received:
+            eventually(lambda: len(received) >= count)
+            time.sleep(0.2)
+        return sorted(received)
+
+    broker.restart(acl="\n".join(f"topic write edge-intox/van-7/{leaf}" for leaf in leaves))
+    worker = publisher.add("mqtt", output(broker.settings))
+    publish("alarm")
+    eventually(lambda: not worker.queue.waiting())
+    before = retained(2)
+    assert output(broker.settings).probe().endswith("accepts us, for edge-intox/van-7/")
+    assert retained(2) == before
+
+
+@pytest.mark.parametrize("refusal", [b"\x20\x02\x00\x01", b""], ids=["refuses", "hangs up"])
+def test_a_broker_that_speaks_only_3_1_1_works(broker, publisher, publish, refusal):
+    with Link(broker.plain_port) as link:
+        link.refusal_of_version_5 = refusal
+        settings = {"host": "127.0.0.1", "port": link.port, "tls": False}
+        assert "3.1.1" in output(settings).probe()
+        with broker.subscription() as received:
+            worker = publisher.add("mqtt", output(settings))
+            publish("alarm")
+            assert eventually(lambda: sequences(received)) == [1]
+            publisher.retire([worker])
+        broker.restart(general="retain_available false")
+        with pytest.raises(OutputError, match="allow retained messages"):
+            output(settings).probe()
+
+
+def test_a_client_certificate_and_a_client_id_are_used(broker, publisher, publish, short_folder):
+    certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=van"
+    command = [*certify.split(), "-keyout", "van.key", "-out", "van.pem"]
+    subprocess.run(command, cwd=short_folder, check=True, capture_output=True)
+    broker.restart(
+        listener="cafile van.pem\nrequire_certificate true", acl="pattern write edge-intox/%c/#"
+    )
+    with pytest.raises(OutputError, match="certificate"):
+        output(broker.settings | {"client_id": "van-7"}).probe()
+    pair = {"cert_file": str(short_folder / "van.pem"), "key_file": str(short_folder / "van.key")}
+    with pytest.raises(OutputError, match="matching pair"):
+        output(broker.settings | pair | {"key_file": str(short_folder / "key")}).probe()
+
+    settings = broker.settings | pair | {"client_id": "van-7"}
+    output(settings).probe()
+    with broker.subscription() as received:
+        publisher.add("mqtt", output(settings))
+        publish("baseline")
+        eventually(lambda: sequences(received))
+        output(settings).probe()  # under the same name, yet it pushes nobody off
+        publish("alarm")
+        eventually(lambda: 2 in sequences(received))
+    assert (sequences(received), payloads(received, "availability")) == ([1, 2], ["online"])
+
+
+def test_alpn_is_offered(broker, short_folder):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(short_folder / "certificate", short_folder / "key")
+    context.set_alpn_protocols(["x-amzn-mqtt-ca"])
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as server:
+        settings = {"port": server.getsockname()[1], "alpn": "x-amzn-mqtt-ca"}
+        pool.submit(output(broker.settings | settings).probe)
+        server.settimeout(20)
+        with context.wrap_socket(server.accept()[0], server_side=True) as client:
+            server.close()
+            assert client.selected_alpn_protocol() == "x-amzn-mqtt-ca"

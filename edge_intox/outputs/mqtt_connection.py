@@ -1,0 +1,199 @@
+"""One connection to a broker, from its handshake to its end.
+
+paho's own reconnecting is off: it would send again whatever it holds, beside the queue that does
+the same, and it cannot be stopped in a handshake.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from paho.mqtt.client import MQTT_LOG_ERR, Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edge_intox.config import MqttConfig
+from edge_intox.errors import OutputError
+from edge_intox.outputs.mqtt_login import Login
+
+AT_LEAST_ONCE = 1
+# The broker announces a silent client's last will after one and a half times this.
+# It is the least that AWS IoT takes.
+KEEPALIVE_S = 30
+# For TCP, and again for TLS. paho's 5 s are too few for a weak mobile link.
+HANDSHAKE_TIMEOUT_S = 30
+# A message is never repeated on one connection. After this long, the connection is given up.
+ACK_TIMEOUT_S = 60
+GOODBYE_TIMEOUT_S = 2
+# Only version 5 says when a message is refused, so it is tried first.
+VERSIONS = (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311)
+# Reason codes of MQTT 5, to which paho converts those of 3.1.1.
+UNSUPPORTED_VERSION, NOT_AUTHORIZED, RETAIN_NOT_SUPPORTED = 0x84, 0x87, 0x9A
+
+
+class Connection:
+    """Begins to connect at once, on a thread of its own. Any thread may call it."""
+
+    def __init__(self, config: MqttConfig, login: Login, name: str, will_topic: str | None) -> None:
+        self._config, self._name, self._will_topic = config, name, will_topic
+        self._password, self._tls = login.password(), login.tls()
+        self._port = config.port or (8883 if config.tls else 1883)
+        self.address = f"{config.host}:{self._port}"
+        self.version = VERSIONS[0]
+        self.retains = True  # unless the broker says otherwise
+        self.is_open = self.is_over = False
+        self._client: Client | None = None
+        self._cause: str | None = None
+        self._answer: ReasonCode | None = None  # to CONNECT
+        self._acks: dict[int, ReasonCode] = {}
+        self._is_closing = self._has_hung_up = False
+        self._changed = threading.Condition()
+        # So that nothing follows `offline`. Not `_changed`, which paho takes under its own lock.
+        self._publishing = threading.Lock()
+        threading.Thread(target=self._run, name="mqtt connection", daemon=True).start()
+
+    def wait_until_open(self, timeout_s: float) -> None:
+        """After a time-out, the attempt goes on."""
+        if not self._wait(lambda: self.is_open or self.is_over, timeout_s) or not self.is_open:
+            raise self._unreachable()
+
+    def publish(
+        self, topic: str, payload: str, *, retain: bool, timeout_s: float = ACK_TIMEOUT_S
+    ) -> ReasonCode:
+        """Return the broker's answer."""
+        with self._publishing:
+            if not (client := self._client) or not self.is_open or self._is_closing:
+                raise self._unreachable()
+            mid = client.publish(topic, payload, AT_LEAST_ONCE, retain).mid
+        if (answer := self._acknowledgement(mid, timeout_s)) is None:
+            self._cause = self._cause or (None if self._has_hung_up else "no acknowledgement")
+            self.close()
+            raise self._unreachable()
+        return answer
+
+    def close(self) -> None:
+        """A DISCONNECT cancels the last will, so the same is said first."""
+        with self._publishing, self._changed:
+            was_closing, self._is_closing = self._is_closing, True
+            client, was_open = self._client, self.is_open
+        if client and not was_closing:
+            if self._will_topic and was_open:
+                goodbye = client.publish(self._will_topic, "offline", AT_LEAST_ONCE, retain=True)
+                self._acknowledgement(goodbye.mid, GOODBYE_TIMEOUT_S)
+            client.disconnect()
+            # The process may be about to end, and paho's thread has yet to write the packet.
+            self._wait(lambda: self._has_hung_up, GOODBYE_TIMEOUT_S)
+        self._end()
+
+    def _acknowledgement(self, mid: int, timeout_s: float) -> ReasonCode | None:
+        self._wait(lambda: mid in self._acks or self._has_hung_up or self.is_over, timeout_s)
+        return self._acks.pop(mid, None)
+
+    def _run(self) -> None:
+        try:
+            for self.version in VERSIONS:
+                self._converse()
+                # An older broker refuses version 5, or just hangs up.
+                if self._is_closing or (self._answer and self._answer != UNSUPPORTED_VERSION):
+                    break
+        except (OSError, UnicodeError) as error:
+            self._cause = str(error)
+        finally:
+            self._end()
+
+    def _converse(self) -> None:
+        """Return once the broker, the network or `close` has ended it."""
+        self._answer, self._cause, self._has_hung_up = None, None, False
+        client = self._new_client()
+        client.connect(self._config.host, self._port, KEEPALIVE_S)
+        with self._changed:
+            client.loop_start()
+            self._client = client
+            if self._is_closing:
+                client.disconnect()
+            self._changed.wait_for(lambda: self._has_hung_up or self.is_over)
+            self._client, self.is_open = None, False
+        with suppress(AttributeError):  # paho forgets its thread as that ends
+            client.loop_stop()
+
+    def _new_client(self) -> Client:
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            self._name,
+            protocol=self.version,
+            reconnect_on_failure=False,
+        )
+        client.connect_timeout = HANDSHAKE_TIMEOUT_S
+        client.username_pw_set(self._config.username, self._password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        if self._will_topic:
+            client.will_set(self._will_topic, "offline", AT_LEAST_ONCE, retain=True)
+        client.on_socket_open, client.on_log = self._on_socket_open, self._on_log
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_publish = self._on_publish
+        return client
+
+    def _on_socket_open(self, *_: object) -> None:
+        """The last moment before CONNECT, which would push our successor off the broker."""
+        if self._is_closing:
+            raise ConnectionAbortedError("it was closed")
+
+    def _on_log(self, _: Client, __: object, level: int, text: str) -> None:
+        """Only here does paho tell of a TLS alert, such as for a missing client certificate."""
+        if level == MQTT_LOG_ERR:
+            self._cause = self._cause or text
+
+    def _on_connect(
+        self, _: Client, __: object, ___: object, code: ReasonCode, offer: Properties | None
+    ) -> None:
+        with self._changed:
+            self._answer, self.is_open = code, not code.is_failure
+            self._cause = f"refused: {code}" if code.is_failure else None
+            self.retains = (
+                code != RETAIN_NOT_SUPPORTED and getattr(offer, "RetainAvailable", 1) != 0
+            )
+            self._changed.notify_all()
+
+    def _on_publish(self, _: Client, __: object, mid: int, code: ReasonCode, ___: object) -> None:
+        with self._changed:
+            self._acks[mid] = code
+            self._changed.notify_all()
+
+    def _on_disconnect(self, *_: object) -> None:
+        with self._changed:
+            self._has_hung_up, self.is_open = True, False
+            self._changed.notify_all()
+
+    def _wait(self, condition: Callable[[], bool], timeout_s: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(condition, timeout_s)
+
+    def _end(self) -> None:
+        with self._changed:
+            self.is_open, self.is_over = False, True
+            self._changed.notify_all()
+
+    def _unreachable(self) -> OutputError:
+        if not self.retains:
+            return refuses_retained(self.address)
+        cause = self._cause or ("the connection broke" if self._has_hung_up else "no answer")
+        return OutputError(
+            f"cannot reach {self.address} ({cause}). "
+            "Check the network, and the host, tls, password and certificate under outputs.mqtt."
+        )
+
+
+def refuses_retained(address: str) -> OutputError:
+    return OutputError(
+        f"{address} refuses retained messages, which carry the state. Allow them at the broker "
+        "(mosquitto: retain_available; AWS IoT: iot:RetainPublish)."
+    )
+
+
+def refusal(address: str, topic: str, answer: ReasonCode) -> OutputError:
+    return OutputError(
+        f"{address} refuses messages on {topic} ({answer}). Let this client write that topic in "
+        "the broker's ACL or policy, or set outputs.mqtt.topic."
+    )

@@ -1,0 +1,40 @@
+"""For `doctor`: would the broker take our messages? It publishes no state, and retains nothing."""
+
+from paho.mqtt.enums import MQTTProtocolVersion
+
+from edge_intox.errors import OutputError
+from edge_intox.outputs.mqtt_connection import (
+    HANDSHAKE_TIMEOUT_S,
+    Connection,
+    refusal,
+    refuses_retained,
+)
+
+LEAVES = ("state", "health", "availability")
+
+
+def probe(connection: Connection, prefix: str) -> str:
+    address = connection.address
+    connection.wait_until_open(HANDSHAKE_TIMEOUT_S)
+    if not connection.retains:
+        raise refuses_retained(address)
+    try:
+        # An empty message needs the right to retain, and is not kept.
+        answer = connection.publish(
+            f"{prefix}/doctor", "", retain=True, timeout_s=HANDSHAKE_TIMEOUT_S
+        )
+    except OutputError as error:
+        raise OutputError(
+            f"{address} accepts us, but not a retained message on {prefix}/doctor. At the broker, "
+            f"allow retained messages, and let this client write {prefix}/#."
+        ) from error
+    if answer.is_failure:
+        # The ACL may list our topics one by one. Not retained, or it would erase what is there.
+        for topic in (f"{prefix}/{leaf}" for leaf in LEAVES):
+            answer = connection.publish(topic, "", retain=False, timeout_s=HANDSHAKE_TIMEOUT_S)
+            if answer.is_failure:
+                raise refusal(address, topic, answer)
+    found = f"{address} accepts us, for {prefix}/"
+    if connection.version is MQTTProtocolVersion.MQTTv5:
+        return found
+    return f"{found}. It speaks MQTT 3.1.1, which does not tell if its ACL drops our messages"

@@ -1,0 +1,94 @@
+"""What the daemon could not send reaches the office later, unless its driver was deleted."""
+
+import shutil
+import signal
+import time
+
+import pytest
+
+from edge_intox.config import load_config
+from edge_intox.daemon.resources import Resources
+from edge_intox.daemon.runner import TripRunner
+from edge_intox.daemon.trip_file import TripFile
+from edge_intox.outputs.publisher import Publisher
+from tests.receivers import Link, payloads
+from tests.support import eventually
+
+
+def configure(daemon, store, mqtt):
+    places = {"run_folder": "run", "vehicle": "van-7", "state_folder": "state"}
+    daemon.configure(profiles=str(store.folder), daemon=places, outputs={"mqtt": mqtt})
+
+
+def stored(daemon):
+    return "".join(each.read_text() for each in daemon.config.parent.glob("state/**/*.jsonl"))
+
+
+def reload(daemon):
+    before = daemon.log().count("reloaded")
+    daemon.process.send_signal(signal.SIGHUP)
+    eventually(lambda: daemon.log().count("reloaded") > before)
+
+
+@pytest.fixture
+def trip(daemon, store, broker, impaired):
+    """Of a daemon whose handshake hangs, and whose alarm the end of the trip has superseded."""
+    with Link(broker.port) as link:
+        link.handshake_s = 99
+        configure(daemon, store, broker.settings | {"port": link.port})
+        # Faster than a microphone: the daemon finds the alarm as it would after a restart.
+        daemon.socket.parent.mkdir()
+        resources = Resources.load(load_config(daemon.config))
+        TripRunner(resources, Publisher(), TripFile(daemon.socket.parent)).hear(impaired)
+        daemon.start()
+        status = daemon.status()
+        assert status["state"] == "alarm"
+        daemon.ask(b'{"request": "reset"}\n')
+        yield status["trip"]
+
+
+def test_an_alarm_outlasts_a_power_cut_and_a_missing_profile(daemon, store, broker, trip):
+    time.sleep(5)
+    assert f"alarm of trip {trip} has not been delivered" in daemon.status()["outputs"]["mqtt"]
+    daemon.process.kill()
+    daemon.process.wait()
+    shutil.rmtree(daemon.socket.parent)
+    store.path("ana").unlink()
+    configure(daemon, store, broker.settings)
+    with broker.subscription() as received:
+        daemon.start()
+        present = daemon.status()["trip"]
+        eventually(lambda: present in [each["trip"] for each in payloads(received, "state")])
+    alarm, *later = payloads(received, "state")
+    assert (alarm["state"], alarm["driver"], alarm["trip"]) == ("alarm", "ana", trip)
+    assert len({each["trip"] for each in later}) == 2
+    eventually(lambda: not stored(daemon) and daemon.status()["outputs"] == {"mqtt": "ok"})
+
+
+def test_it_outlasts_reloads_that_remove_and_change_the_broker(daemon, store, broker, trip):
+    configure(daemon, store, None)
+    reload(daemon)
+    assert "alarm" in stored(daemon)
+    configure(daemon, store, broker.settings)
+    with broker.subscription() as received:
+        reload(daemon)
+        eventually(lambda: not stored(daemon))
+    states = payloads(received, "state")
+    assert [each["trip"] for each in states if each["state"] == "alarm"] == [trip]
+    assert (numbers := [each["sequence"] for each in states]) == sorted(set(numbers))
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_it_is_erased_with_its_driver(daemon, store, broker, trip, is_running):
+    eventually(lambda: '"ana"' in stored(daemon))
+    if not is_running:
+        daemon.process.kill()
+        daemon.process.wait()
+    daemon.run("drivers", "delete", "ana")
+    assert '"ana"' not in stored(daemon)
+    configure(daemon, store, broker.settings)
+    with broker.subscription() as received:
+        reload(daemon) if is_running else daemon.start()
+        present = daemon.status()["trip"]
+        eventually(lambda: present in [each["trip"] for each in payloads(received, "state")])
+    assert "ana" not in str(received)
