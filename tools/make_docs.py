@@ -122,6 +122,27 @@ def speakers() -> str:
     return markdown_table(["Profiles", "The driver is found", "A stranger is taken for one"], cells)
 
 
+def named() -> str:
+    cells = [
+        [str(size)]
+        + [
+            f"{count(row, 'assessed')}, or {percent(row, 'assessed')}"
+            for who in ("the driver", "a colleague")
+            for row in [("A named driver", f"among {size}, {who} talks")]
+        ]
+        for size in (2, 350)
+    ]
+    added = [
+        [text, f"{count(row, 'accepted')}, or {percent(row, 'accepted')}"]
+        for text, row in (
+            ("The owner's", ("Adding a session", "the owner's")),
+            ("Somebody else's", ("Adding a session", "somebody else's")),
+        )
+    ]
+    header = ["Profiles", "A named driver is assessed", "A colleague passes for them"]
+    return f"{markdown_table(header, cells)}\n\n{markdown_table(['A session', '`--add` takes it'], added)}"
+
+
 def check() -> str:
     rows = {
         "Sober, parked": "sober, parked",
@@ -151,7 +172,7 @@ def training() -> str:
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
-    each.__name__: each for each in (headline, sober, impaired, speakers, check, training)
+    each.__name__: each for each in (headline, sober, impaired, speakers, named, check, training)
 }
 
 

@@ -35,9 +35,9 @@ class Outcome:
 
 
 def outcome(
-    model: Model, profiles: Sequence[Profile], trip: SessionFeatures, pair: object = None
+    model: Model, profiles: Sequence[Profile], trip: SessionFeatures, pair: object = None, driver: str | None = None
 ) -> Outcome:
-    detector = Detector(model, *profiles)
+    detector = Detector(model, *profiles, driver=driver)
     scored: list[Scored] = []
     assessed, alarm_after_s = False, None
     for event in detector.process(trip.stream):

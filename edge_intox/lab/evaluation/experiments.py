@@ -12,6 +12,7 @@ from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.frontend.segmenter import WINDOW_S
 from edge_intox.lab.corpus.sessions import MOODS
 from edge_intox.lab.evaluation import renderer as c
+from edge_intox.lab.evaluation import speakers
 from edge_intox.lab.evaluation.figures import Figure, Row
 from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
 from edge_intox.lab.outcomes import Outcome, check_outcome, outcome, outcomes
@@ -21,7 +22,6 @@ from edge_intox.model.folder import Model
 from edge_intox.profile.baseline import Baseline
 from edge_intox.profile.profile import Profile
 
-FLEETS = (5, 50)
 SEXES = {"f": "women", "m": "men"}
 
 
@@ -60,7 +60,7 @@ class Experiments:
         yield from self._controls()
         yield from self._other_voices()
         yield from self._scored_time()
-        yield from self._picking_the_driver()
+        yield from self._speakers()
         yield from self._precision()
         yield from self._ablations()
 
@@ -163,7 +163,7 @@ class Experiments:
             yield from Row("Other voices", name, group, simulated=True).alarms()
 
     def _scored_time(self) -> Iterator[Figure]:
-        profiles = list(self._profiles.values())[: FLEETS[0]]
+        profiles = list(self._profiles.values())[: speakers.FLEETS[0]]
         sounds = [session for session in self._sessions if session.condition == c.NON_SPEECH]
         impaired = self.trips(c.prosody_only(2))
         groups = {
@@ -177,26 +177,12 @@ class Experiments:
             yield from row.mean("time scored", lambda t: len(t.scored) * WINDOW_S / t.trip.seconds)
             yield from row.alarms()
 
-    def _picking_the_driver(self) -> Iterator[Figure]:
-        section, rng = "Picking the profile", np.random.default_rng(0)
-        for size in sorted({min(size, len(self._profiles)) for size in FLEETS} - {0, 1}):
-            enrolled, strangers = [], []
-            for trial in self._sober_trials:
-                others = [p for name, p in self._profiles.items() if name != trial.profile.name]
-                fleet = [others[index] for index in rng.permutation(len(others))[:size]]
-                own_fleet = [trial.profile, *fleet[: size - 1]]
-                enrolled.append(outcome(self._model, own_fleet, trial.trip, trial.pair))
-                strangers.append(outcome(self._model, fleet, trial.trip, trial.pair))
-            for name, group in (("enrolled", enrolled), ("not enrolled", strangers)):
-                row = Row(section, f"among {size}, the driver {name}", group, simulated=False)
-                if group is enrolled:
-                    yield from row.share(
-                        "right", lambda t: t.assessed and t.summary.driver == t.speaker
-                    )
-                yield from row.share(
-                    "wrong", lambda t: t.assessed and t.summary.driver not in (t.speaker, None)
-                )
-                yield from row.share("alarmed", lambda t: t.alarmed)
+    def _speakers(self) -> Iterator[Figure]:
+        profiles, drivers = list(self._profiles.values()), {t.speaker for t in self._sober_trials}
+        yield from speakers.picking_the_driver(self._model, self._sober_trials, profiles)
+        yield from speakers.a_named_driver(self._model, self._sober_trials, profiles)
+        enrollments = [s for s in self._sessions if s.condition == ENROLLMENT and s.speaker in drivers]
+        yield from speakers.adding_a_session(self._model, enrollments)
 
     def _precision(self) -> Iterator[Figure]:
         for condition in (NATURAL, c.prosody_only(2)):
@@ -260,7 +246,7 @@ class Experiments:
 
     def _without_enrollment(self, group: Sequence[Trial]) -> list[Trial]:
         """The population's average takes the place of the driver's baseline. Verification stays."""
-        everybody = [profile.baseline for profile in self._profiles.values()]
+        everybody = [profile.baseline for profile in self._profiles.values()][: max(speakers.FLEETS)]
         references = {
             cue: np.mean([each.references[cue] for each in everybody], axis=0)
             for cue in everybody[0].references
