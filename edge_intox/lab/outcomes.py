@@ -35,7 +35,11 @@ class Outcome:
 
 
 def outcome(
-    model: Model, profiles: Sequence[Profile], trip: SessionFeatures, pair: object = None, driver: str | None = None
+    model: Model,
+    profiles: Sequence[Profile],
+    trip: SessionFeatures,
+    pair: object = None,
+    driver: str | None = None,
 ) -> Outcome:
     detector = Detector(model, *profiles, driver=driver)
     scored: list[Scored] = []

@@ -11,6 +11,7 @@ Array = TypeVar("Array", bound=Any)
 # population counts as this many more. People differ far more in their means than their variances.
 MEAN_PRIOR_WINDOWS = 0.25
 VARIANCE_PRIOR_WINDOWS = 20
+VARIANCE_FLOOR = 1e-6
 
 
 def sober_statistics(
@@ -28,5 +29,5 @@ def map_std(scatter: Array, count: int, population_variance: Array) -> Array:
     variance = (scatter + VARIANCE_PRIOR_WINDOWS * population_variance) / (
         count - 1 + VARIANCE_PRIOR_WINDOWS
     )
-    std: Array = (variance + 1e-6) ** 0.5
+    std: Array = (variance + VARIANCE_FLOOR) ** 0.5
     return std

@@ -23,6 +23,7 @@ from edge_intox.frontend.segmenter import WINDOW, WINDOW_S
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
 from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.migration import format_1_fingerprint, from_format_1
 from edge_intox.profile.profile import MAX_SESSIONS, Profile
 from edge_intox.profile.selection import MAX_WINDOWS
 
@@ -98,10 +99,13 @@ class Archive:
     def profile(self, name: str, model: Model) -> Profile | None:
         """Return the stored statistics, or None if they are for another model."""
         with self._explained():
-            if msgspec.json.decode(self.statistics, type=_Fingerprinted).model != model.fingerprint:
-                return None
-            stored = msgspec.json.decode(self.statistics, type=Profile, dec_hook=_array)
-        return replace(stored, name=name)
+            fingerprint = msgspec.json.decode(self.statistics, type=_Fingerprinted).model
+            if fingerprint == model.fingerprint:
+                stored = msgspec.json.decode(self.statistics, type=Profile, dec_hook=_array)
+                return replace(stored, name=name)
+            if len(self.sessions) == 1 and fingerprint == format_1_fingerprint(model):
+                return from_format_1(self.statistics, name, self.sessions[0].enrolled_at, model)
+            return None
 
     def speech(self) -> Iterator[SoberSpeech]:
         """One session at a time, since ten take up to 78 MB."""

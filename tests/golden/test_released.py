@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,9 @@ import pytest
 from edge_intox import Detector, Model, ProfileStore
 from edge_intox.config import load_config
 from edge_intox.events import State, to_json
+from edge_intox.profile.archive import Archive
 from tests.golden.scenarios import DEMO, HERE, SCENARIOS
-from tests.support import EDGE_INTOX, run
+from tests.support import EDGE_INTOX, run, trip
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 # Phrases are for people, and may be reworded.
@@ -54,6 +56,24 @@ def test_a_golden_replay_gives_the_same_events(request, name, folder):
     golden = (HERE / f"replays/{name}.jsonl").read_text().splitlines()
     for event, line in zip(events, golden, strict=True):
         assert_same(json.loads(to_json(event)), json.loads(line))
+
+
+def test_a_stored_profile_of_one_session_needs_no_rebuilding(released_model, impaired, tmp_path):
+    """Its speech is made unreadable, and it still scores as a profile rebuilt from that speech."""
+    source, store = HERE / "one-session.profile", ProfileStore(tmp_path)
+    with source.open("rb") as file:
+        rebuilt = store.save_all("ana", Archive(file, "").speech(), released_model, "new")
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(store.path("ana"), "w") as new:
+        new.writestr("profile.json", old.read("profile.json"))
+    migrated = store.load("ana", released_model)
+    found, expected = (trip(released_model, [each], impaired)[0] for each in (migrated, rebuilt))
+    for event, golden in zip(found, expected, strict=True):
+        fields = json.loads(to_json(golden))
+        fields.pop("reason_codes", None)
+        assert_same(json.loads(to_json(event)), fields)
+    assert migrated.f0_semitones == pytest.approx(rebuilt.f0_semitones, abs=0.01)
+    scatters = (each.baseline.within_scatter for each in (migrated, rebuilt))
+    assert next(scatters) == pytest.approx(next(scatters), rel=0.05)
 
 
 def test_a_saved_trip_goes_on(released_model):

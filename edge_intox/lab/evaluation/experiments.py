@@ -181,7 +181,9 @@ class Experiments:
         profiles, drivers = list(self._profiles.values()), {t.speaker for t in self._sober_trials}
         yield from speakers.picking_the_driver(self._model, self._sober_trials, profiles)
         yield from speakers.a_named_driver(self._model, self._sober_trials, profiles)
-        enrollments = [s for s in self._sessions if s.condition == ENROLLMENT and s.speaker in drivers]
+        enrollments = [
+            s for s in self._sessions if s.condition == ENROLLMENT and s.speaker in drivers
+        ]
         yield from speakers.adding_a_session(self._model, enrollments)
 
     def _precision(self) -> Iterator[Figure]:
@@ -246,7 +248,9 @@ class Experiments:
 
     def _without_enrollment(self, group: Sequence[Trial]) -> list[Trial]:
         """The population's average takes the place of the driver's baseline. Verification stays."""
-        everybody = [profile.baseline for profile in self._profiles.values()][: max(speakers.FLEETS)]
+        everybody = [profile.baseline for profile in self._profiles.values()][
+            : max(speakers.FLEETS)
+        ]
         references = {
             cue: np.mean([each.references[cue] for each in everybody], axis=0)
             for cue in everybody[0].references

@@ -18,9 +18,15 @@ FLEETS, NAMED_FLEETS = (5, 50), (2, 350)
 Profiles = Sequence[Profile]
 
 
-def picking_the_driver(model: Model, trials: Sequence[Trial], profiles: Profiles) -> Iterator[Figure]:
+def picking_the_driver(
+    model: Model, trials: Sequence[Trial], profiles: Profiles
+) -> Iterator[Figure]:
     """Nobody is named, so the voice must find the profile."""
-    section, rng, profiles = "Picking the profile", np.random.default_rng(0), profiles[: max(FLEETS)]
+    section, rng, profiles = (
+        "Picking the profile",
+        np.random.default_rng(0),
+        profiles[: max(FLEETS)],
+    )
     for size in _sizes(FLEETS, profiles):
         enrolled, strangers = [], []
         for trial in trials:
@@ -31,7 +37,9 @@ def picking_the_driver(model: Model, trials: Sequence[Trial], profiles: Profiles
         for name, group in (("enrolled", enrolled), ("not enrolled", strangers)):
             row = Row(section, f"among {size}, the driver {name}", group, simulated=False)
             if group is enrolled:
-                yield from row.share("right", lambda t: t.assessed and t.summary.driver == t.speaker)
+                yield from row.share(
+                    "right", lambda t: t.assessed and t.summary.driver == t.speaker
+                )
             yield from row.share(
                 "wrong", lambda t: t.assessed and t.summary.driver not in (t.speaker, None)
             )
@@ -55,7 +63,9 @@ def a_named_driver(model: Model, trials: Sequence[Trial], profiles: Profiles) ->
                     fleet, pair = [named, trial.profile, *rest], (trial.pair, named.name)
                     colleagues.append(outcome(model, fleet, trial.trip, pair, driver=named.name))
         for name, group in (("the driver talks", own), ("a colleague talks", colleagues)):
-            yield from Row("A named driver", f"among {size}, {name}", group, simulated=False).alarms()
+            yield from Row(
+                "A named driver", f"among {size}, {name}", group, simulated=False
+            ).alarms()
 
 
 def adding_a_session(model: Model, enrollments: Sequence[SessionFeatures]) -> Iterator[Figure]:
@@ -79,6 +89,8 @@ def _sizes(wanted: Sequence[int], profiles: Profiles) -> list[int]:
     return sorted({min(size, len(profiles)) for size in wanted} - {0, 1})
 
 
-def _others(profiles: Profiles, but: set[str], count: int, rng: np.random.Generator) -> list[Profile]:
+def _others(
+    profiles: Profiles, but: set[str], count: int, rng: np.random.Generator
+) -> list[Profile]:
     others = [profile for profile in profiles if profile.name not in but]
     return [others[index] for index in rng.permutation(len(others))[:count]]
