@@ -172,15 +172,15 @@ class Detector:
     def restore(self, saved: bytes, *, enrolled: Container[str] | None = None) -> None:
         """Go on with a saved trip, from the time at which it was saved.
 
-        If its driver is not among the `enrolled`, nothing is said of them until their profile is
-        given to `use`.
+        If its driver is not among the `enrolled`, they may have been deleted. Their alarm is then
+        held back until `use` brings their profile.
         """
         trip = read_saved(saved)
         self._extractor = FeatureExtractor(self.model, start_s=trip.t)
         self._begin_trip(trip.t, previous=None)
         self._trip.restore(trip)
         if enrolled is not None and (driver := self._trip.now.driver) and driver not in enrolled:
-            self._trip.withhold(trip.t)
+            self._trip.start_over(trip.t)
         self._opening = [self._trip.event(trip.t, previous=None)]
 
     def _on_speech(self, window: WindowFeatures) -> list[Event]:

@@ -157,3 +157,13 @@ def test_replay_prints_one_summary_about_the_last_driver(
     assert "1 alarm (ana)" in printed
     page = (tmp_path / "trip.html").read_text()
     assert all(f'">{name}</text>' in page for name in ("ana", "bea"))
+
+
+def test_a_restart_without_the_named_drivers_profile_holds_the_alarm_and_the_name(
+    alarmed, model, profile, bea, bea_for
+):
+    alarmed.name_driver("ana")
+    restarted = Detector(model, bea)
+    restarted.restore(alarmed.save(), enrolled=["bea"])
+    assert set(changes(restarted.feed(bea_for(30)))) == {("ana", UNKNOWN)}
+    assert changes(restarted.use(model, profile, bea, config=Config())) == [("ana", ALARM)]

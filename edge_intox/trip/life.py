@@ -134,11 +134,6 @@ class Trip:
         self.evidence.restore(saved.evidence, {*self.evidence.profiles, *self._alarmed()})
         self._settle(saved.t, len(saved.evidence))
 
-    def withhold(self, t: float) -> None:
-        """Say nothing of the driver, whose profile is missing, unless it returns."""
-        self.now.named = None
-        self.start_over(t)
-
     def event(self, t: float, previous: State | None, *, begins_trip: bool = False) -> StateChanged:
         now, basis = self.now, self.evidence.model.basis
         phrases = reasons.phrases(now.reasons)
