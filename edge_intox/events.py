@@ -182,7 +182,8 @@ class Health(_Stampable, frozen=True, tag="health"):
 
     @classmethod
     def lost(cls, t: float, seconds: float) -> Self:
-        return cls(t, "audio_lost", f"{seconds:.1f} s went missing")
+        amount = f"{seconds:.1f} s" if seconds else "some audio"
+        return cls(t, "audio_lost", f"{amount} went missing")
 
 
 class Summary(_Message, frozen=True, tag="summary"):

@@ -140,7 +140,8 @@ def named() -> str:
         )
     ]
     header = ["Profiles", "A named driver is assessed", "A colleague passes for them"]
-    return f"{markdown_table(header, cells)}\n\n{markdown_table(['A session', '`--add` takes it'], added)}"
+    tables = markdown_table(header, cells), markdown_table(["A session", "`--add` takes it"], added)
+    return "\n\n".join(tables)
 
 
 def check() -> str:

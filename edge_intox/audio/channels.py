@@ -42,7 +42,6 @@ class ChannelSelector:
         self._activity = np.zeros(channels)
         self._envelopes: deque[Floats] = deque(maxlen=ENVELOPE_STRETCHES)
         self._stretches = 0
-        self._main_idle_reviews = 0
 
     def measure(self, stretches: Samples) -> list[tuple[Floats, Floats]]:
         """For `update`: each stretch's power as (channel, frame), and its deviation over time."""
@@ -74,11 +73,6 @@ class ChannelSelector:
             least = COPY_CORRELATION * deviations * deviations[channel]
             is_new[envelopes @ envelopes[channel] > least] = is_new[channel] = False
 
-        is_idle = self.others and not is_new[self.main]
-        self._main_idle_reviews = self._main_idle_reviews + 1 if is_idle else 0
-        if self._main_idle_reviews >= HANGOVER_REVIEWS:
-            self.main = max(self.others, key=lambda channel: self._activity[channel])
-            del self.others[self.main]
         hear(self.main)
         for channel in self.others:
             self.others[channel] = HANGOVER_REVIEWS if is_new[channel] else self.others[channel] - 1

@@ -91,6 +91,7 @@ def command(
     with ExitStack() as stack:
         publish = _outputs(setup, stack) if realtime else None
         results = show_batch(items, cases, as_json, publish)
+        del setup, detectors, items  # the report's libraries then reuse the model's memory
         _write(results, as_json, report, junit)
     verdicts = {result.verdict for result in results}
     return 2 if Verdict.ERROR in verdicts else int(Verdict.NOT_MET in verdicts)

@@ -85,6 +85,12 @@ class Segmenter:
         """End the stream. Speech that does not fill a window is dropped."""
         return itertools.chain.from_iterable(map(self._gather, self._vad.finish()))
 
+    def resumed(self, start_s: float) -> Self:
+        """Go on after a silence that was not fed. The speech that was gathered is kept."""
+        later = type(self)(start_s)
+        later._speech, later._joins = self._speech, [*self._joins, len(self._speech)]
+        return later
+
     def _gather(self, step: Step) -> Iterator[Window | Tick]:
         frames = zip(step.frames, step.power, itertools.repeat(step.floor))
         for is_speech, run in itertools.groupby(step.is_speech):

@@ -19,7 +19,8 @@ class StreamSegmenter:
     def __init__(self, start_s: float = 0.0) -> None:
         self._main = Segmenter(start_s)
         self._others: dict[int, Segmenter] = {}
-        self._start_s = self._latest_t = start_s
+        self._heard: set[int] = set()  # the others that were in the last block
+        self._latest_t = start_s
 
     @property
     def t(self) -> float:
@@ -31,20 +32,24 @@ class StreamSegmenter:
         if isinstance(block, Channels):
             return self._in_order(self._several(block))
         segments = self._main.feed(as_samples(block))
-        if self._others or self._latest_t > self._start_s:
-            self._others = {}
+        if self._others:
+            self._heard = set()
             return self._in_order(segments)
         return segments
 
     def finish(self) -> Iterator[Segment]:
         """Break the stream. Speech that fills no window is dropped, so none is spliced across."""
-        others = [_windows(channel, each.finish()) for channel, each in self._others.items()]
+        others = [
+            _windows(channel, each.finish())
+            for channel, each in self._others.items()
+            if channel in self._heard
+        ]
         yield from self._in_order(*others, self._main.finish())
         self.skip(0)
 
     def skip(self, seconds: float) -> None:
-        self._start_s = self._latest_t = self.t + _validated(seconds)
-        self._main, self._others = Segmenter(self._start_s), {}
+        self._latest_t = self.t + _validated(seconds)
+        self._main, self._others, self._heard = Segmenter(self._latest_t), {}, set()
 
     def _gap(self, seconds: float) -> Iterator[Segment]:
         yield from self.finish()
@@ -53,11 +58,12 @@ class StreamSegmenter:
 
     def _several(self, block: Channels) -> Iterator[Segment]:
         main = list(self._main.feed(as_samples(block.main)))
-        self._others = {
-            channel: self._others.get(channel) or Segmenter(self.t - len(samples) / RATE_HZ)
-            for channel, samples in block.others.items()
-        }
+        before, self._heard = self._heard, set(block.others)
         for channel, samples in block.others.items():
+            if channel not in before:
+                # Short utterances add up on this channel too, though it is dropped between them.
+                earlier = self._others.get(channel) or Segmenter()
+                self._others[channel] = earlier.resumed(self.t - len(samples) / RATE_HZ)
             yield from _windows(channel, self._others[channel].feed(as_samples(samples)))
         # Another channel has sound, so the input is alive.
         yield from (dataclasses.replace(s, dead=False) if isinstance(s, Tick) else s for s in main)

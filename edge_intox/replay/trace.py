@@ -1,6 +1,7 @@
 """What a report shows of one trip. It holds no audio."""
 
 import itertools
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -33,7 +34,9 @@ class Trace:
     speech: list[SpeechSpan]
     states: list[StateChanged]
     skipped: list[Skipped]
-    scored: list[tuple[Scored, dict[str, CueChange]]]
+    scored: list[Scored]
+    cue_names: tuple[str, ...]
+    changes: NDArray[np.float32]  # after each of `scored`, each cue's `CueChange`
 
 
 class TraceRecorder:
@@ -44,7 +47,7 @@ class TraceRecorder:
         self._spectrogram = Spectrogram()
         self._is_speech = bytearray()
         self._events: list[Event] = []
-        self._scored: list[tuple[Scored, dict[str, CueChange]]] = []
+        self._changes = array("f")  # hours of them would take megabytes as objects
 
     def feed(self, block: Block) -> list[Event]:
         """The sound and the speech that it shows are the main channel's."""
@@ -61,13 +64,16 @@ class TraceRecorder:
         return self._noted(self._detector.finish())
 
     def trace(self) -> Trace:
+        names = self._detector.model.calibration.cues
         return Trace(
             self._detector.model.calibration.thresholds,
             self._spectrogram.shades(),
             list(self._speech(self._spectrogram.column_frames)),
             [each for each in self._events if isinstance(each, StateChanged)],
             [each for each in self._events if isinstance(each, Skipped)],
-            self._scored,
+            [each for each in self._events if isinstance(each, Scored)],
+            names,
+            np.array(self._changes).reshape(-1, len(names), len(CueChange._fields)),
         )
 
     def _noted(self, events: list[Event]) -> list[Event]:
@@ -75,7 +81,12 @@ class TraceRecorder:
         if (frames := round(tick.t / FRAME_S) - len(self._is_speech)) > 0:
             self._is_speech += bytes(tick.is_speech)[-frames:].rjust(frames, b"\0")
         self._events += events
-        self._scored += [(e, detector.cues(e.driver)) for e in events if isinstance(e, Scored)]
+        for event in events:
+            if isinstance(event, Scored):
+                # There are none if their trip ended within the same step.
+                changes = list(detector.cues(event.driver).values())
+                changes = changes or [CueChange(0.0, 1.0)] * len(detector.model.cues)
+                self._changes.extend(itertools.chain.from_iterable(changes))
         return events
 
     def _speech(self, frames: int) -> Iterator[SpeechSpan]:

@@ -10,8 +10,9 @@ from edge_intox import Converter, Detector, EdgeIntoxError, Enrollment
 from edge_intox.audio import Channels
 from edge_intox.errors import AudioError, EnrollmentError
 from edge_intox.events import Health, State
+from edge_intox.frontend.segmenter import speech_windows
 from edge_intox.lab.simulator.noise import looped, road_noise, tune
-from tests.support import hiss, refusal, run, run_json, trip
+from tests.support import hiss, refusal, run, run_json, silence, trip
 
 SECONDS = 45
 
@@ -90,8 +91,17 @@ def test_a_channel_that_falls_silent_is_dropped_and_is_no_dead_microphone(
     events, summary = trip(model, [profile], *blocks)
     assert [event for event in events if isinstance(event, Health)] == []
     assert summary.state == State.BASELINE
-    for each in (blocks, split(np.tile(passenger, 2), np.append(driver, 0 * driver))):
-        assert (len(heard_beside_the_main(each)), heard_beside_the_main(each[-2:])) == (1, set())
+    blocks = split(np.tile(passenger, 3), np.concatenate([0 * driver, driver, 0 * driver]))
+    assert (heard_beside_the_main(blocks), heard_beside_the_main(blocks[-2:])) == ({1}, set())
+
+
+def test_short_commands_add_up_beside_a_channel_that_never_stops(model, profile, sober, passenger):
+    commands = [each.samples[: 2 * 16000] for each in speech_windows(sober)[:7]]
+    sparse = np.concatenate([part for each in commands for part in (silence(40), each)])
+    sparse += hiss(len(sparse) / 16000, 0.002)
+    expected = trip(model, [profile], sparse)[1].windows
+    found = trip(model, [profile], *split(np.resize(passenger, len(sparse)), sparse))[1].windows
+    assert found == expected >= 3
 
 
 @settings(max_examples=5)

@@ -1,14 +1,14 @@
 """From a trip's trace to the places and the words of its charts."""
 
 import base64
-import io
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
+import av
 import numpy as np
-from PIL import Image
 
 from edge_intox.events import Scored, Skip, Skipped, StateChanged
 from edge_intox.features.cues import CUES
@@ -22,6 +22,7 @@ from edge_intox.scoring.llr import CueChange
 SOBER_DEVIATIONS = 1.96
 MAX_CUE_POINTS = 200
 LABEL_HEIGHT = 14
+JPEG_QUANTIZER = 4  # from 2, the finest, to 31
 TIME_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 SHADES = np.array([(14, 18, 38), (56, 58, 130), (60, 150, 170), (250, 244, 200)])
 
@@ -61,7 +62,7 @@ def time_ticks(x: Axis) -> list[float]:
 
 
 def evidence_axis(trace: Trace, bottom: float, top: float) -> Axis:
-    values = [value for window, _ in trace.scored for value in (window.score, window.evidence)]
+    values = [value for window in trace.scored for value in (window.score, window.evidence)]
     low, high = min([*values, trace.thresholds.clear - 1]), max([*values, trace.thresholds.alarm])
     return Axis(low - 0.5, high + 0.5, bottom, top)
 
@@ -72,16 +73,16 @@ def evidence_ticks(y: Axis) -> list[float]:
 
 def evidence_lines(trace: Trace, x: Axis, y: Axis) -> dict[str, str]:
     """Evidence is kept for each voice apart."""
-    drivers = dict.fromkeys(window.driver for window, _ in trace.scored)
+    drivers = dict.fromkeys(window.driver for window in trace.scored)
     return {
-        driver: _points((x(w.t), y(w.evidence)) for w, _ in trace.scored if w.driver == driver)
+        driver: _points((x(w.t), y(w.evidence)) for w in trace.scored if w.driver == driver)
         for driver in drivers
     }
 
 
 def evidence_labels(trace: Trace, x: Axis, y: Axis) -> dict[str, tuple[float, float]]:
     """With several lines, each gets its driver's name above its end, clear of the other names."""
-    ends = {window.driver: (x(window.t), y(window.evidence)) for window, _ in trace.scored}
+    ends = {window.driver: (x(window.t), y(window.evidence)) for window in trace.scored}
     labels, lowest = {}, math.inf
     for driver, (at, height) in sorted(ends.items(), key=lambda each: -each[1][1]):
         lowest = min(height, lowest) - LABEL_HEIGHT
@@ -96,7 +97,7 @@ def state_spans(trace: Trace, seconds: float) -> Iterator[tuple[StateChanged, fl
 
 def skipped_runs(trace: Trace) -> Iterator[tuple[Skip, list[float]]]:
     """Windows that were skipped one after another for one reason, by when each was complete."""
-    windows: list[Scored | Skipped] = [*trace.skipped, *(each for each, _ in trace.scored)]
+    windows: list[Scored | Skipped] = [*trace.skipped, *trace.scored]
     windows.sort(key=lambda each: each.t)
     for reason, run in itertools.groupby(
         windows, lambda each: None if isinstance(each, Scored) else each.reason
@@ -114,19 +115,25 @@ def spectrogram(trace: Trace) -> str:
     """As a data URL."""
     levels = np.linspace(0, 255, len(SHADES))
     palette = np.column_stack([np.interp(range(256), levels, each) for each in SHADES.T])
-    file = io.BytesIO()
-    Image.fromarray(palette.astype(np.uint8)[trace.spectrogram.T[::-1]]).save(
-        file, "JPEG", quality=85
-    )
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    pixels = np.ascontiguousarray(palette.astype(np.uint8)[trace.spectrogram.T[::-1]])
+    # By FFmpeg, which a replay has loaded anyway.
+    encoder = av.CodecContext.create("mjpeg", "w")
+    encoder.height, encoder.width, _ = pixels.shape
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuvj444p", Fraction(1), 1
+    encoder.qmin = encoder.qmax = JPEG_QUANTIZER
+    packets = encoder.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")) + encoder.encode(None)
+    return f"data:image/jpeg;base64,{base64.b64encode(b''.join(map(bytes, packets))).decode()}"
 
 
 def cue_charts(trace: Trace, driver: str, x: Axis, height: float) -> Iterator[CueChart]:
-    windows = [(window.t, cues) for window, cues in trace.scored if window.driver == driver]
-    windows = windows[:: -math.ceil(len(windows) / MAX_CUE_POINTS)][::-1]
+    own = [index for index, window in enumerate(trace.scored) if window.driver == driver]
+    own = own[:: -math.ceil(len(own) / MAX_CUE_POINTS)][::-1]
     for cue in CUES.values():
-        if cue.title and cue.label in windows[0][1]:
-            course = [(x(t), changes[cue.label]) for t, changes in windows]
+        if cue.title and cue.name in trace.cue_names:
+            changes = map(
+                CueChange._make, trace.changes[own, trace.cue_names.index(cue.name)].tolist()
+            )
+            course = list(zip((x(trace.scored[index].t) for index in own), changes, strict=True))
             yield _cue_chart(cue.title, cue.unit, course, height)
 
 
