@@ -168,8 +168,13 @@ def training() -> str:
     return (
         "It was trained for {steps:,} steps on {training_speakers} sober speakers, from "
         "{training_windows:,} stored windows and\nonline augmentation. Its thresholds were set on "
-        "other speakers, for alarms in {rate:.0%} of sober trips."
-    ).format(**spec.provenance, rate=spec.calibration.thresholds.false_alarm_rate)
+        "other speakers, for alarms in {rate:.0%} of sober trips.\n"
+        "So few speakers support only a bound: at most {bound:.1%}, with 95% confidence."
+    ).format(
+        **spec.provenance,
+        rate=spec.calibration.thresholds.target_rate,
+        bound=spec.calibration.thresholds.false_alarm_rate,
+    )
 
 
 BLOCKS: dict[str, Callable[[], str]] = {

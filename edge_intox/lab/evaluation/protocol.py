@@ -17,7 +17,7 @@ from edge_intox.lab.corpus.cohorts import require_unseen
 from edge_intox.lab.corpus.marking import any_simulated
 from edge_intox.lab.corpus.sessions import Session, by_speaker, with_a_sober_trip
 from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
-from edge_intox.lab.evaluation.experiments import FLEETS, Experiments
+from edge_intox.lab.evaluation.experiments import Experiments
 from edge_intox.lab.evaluation.figures import Figure
 from edge_intox.lab.evaluation.renderer import (
     PROSODY_DOSES,
@@ -25,6 +25,7 @@ from edge_intox.lab.evaluation.renderer import (
     Speaker,
     prosody_only,
 )
+from edge_intox.lab.evaluation.speakers import NAMED_FLEETS
 from edge_intox.lab.features import ENROLLMENT
 from edge_intox.lab.outcomes import Outcome
 from edge_intox.lab.simulator.noise import synthesized_notes
@@ -67,7 +68,9 @@ def evaluate(
     features = list(flat(cache.map("rendering speakers", renderer, _with_passengers(speakers))))
     count = len(sounds.background) + len(sounds.foreground) + SYNTHESIZED_TUNES
     features += flat(cache.map("rendering non-speech", renderer.non_speech, range(count)))
-    missing = max(FLEETS) - len({each.speaker for each in features if each.condition == ENROLLMENT})
+    missing = max(NAMED_FLEETS) - len(
+        {each.speaker for each in features if each.condition == ENROLLMENT}
+    )
     features += flat(
         cache.map("enrolling a fleet", renderer, _colleagues(sessions, split, missing))
     )
@@ -117,11 +120,10 @@ def _colleagues(sessions: Sequence[Session], split: str, count: int) -> list[Spe
     """People from the other splits, to fill a fleet. They only enroll."""
     people = by_speaker(sessions, "dev") if split == "test" else []
     people += by_speaker(sessions, "train")
-    return [
-        Speaker([next(session for session in each if session.occasion.can_enroll)], None)
-        for each in people
-        if sum(session.occasion.can_enroll for session in each) > 1
-    ][: max(count, 0)]
+    usable = [own for each in people if (own := [s for s in each if s.occasion.can_enroll])]
+    usable.sort(key=lambda own: len(own) == 1)  # those with one session may have only seconds
+    # A few will have too little speech to enroll.
+    return [Speaker(own[:1], None) for own in usable[: max(round(1.1 * count), 0)]]
 
 
 def _float_graph(folder: Path, model: Model, cache: DiskCache) -> bytes:

@@ -44,6 +44,8 @@ VOCODER_DOSES = (0, 0.5, 1, 2)
 PROSODY_DOSES = (1, 2)
 QUIET_SNR_DB = 40.0
 HOUR_S = 3600
+# Whoever only fills a fleet has their speech repeated to this length, in fresh noise.
+COLLEAGUE_SPEECH_S = 50
 NON_SPEECH_S = 180
 
 
@@ -90,10 +92,11 @@ class EvaluationRenderer:
                 # Actors say too little in a neutral voice, so it is repeated in fresh noise.
                 speech = one.speech * int(np.ceil(AIM_SPEECH_S / one.seconds))
                 yield one.trip(ENROLLMENT, speech, PARKED_SNR_DB)
+            elif speaker.passengers is None:
+                speech = one.speech * int(np.ceil(COLLEAGUE_SPEECH_S / one.seconds))
+                yield one.trip(ENROLLMENT, speech, PARKED_SNR_DB)
             elif one.seconds < MIN_SPEECH_S:
                 continue
-            elif speaker.passengers is None:
-                yield one.trip(ENROLLMENT, one.speech, PARKED_SNR_DB)
             else:
                 yield from one.as_recorded()
                 if occasion.intoxicated is None:
