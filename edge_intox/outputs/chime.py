@@ -48,16 +48,19 @@ class Chime(Output):
         return time.monotonic() < self._quiet_at
 
     def _play(self, mono: NDArray[np.float64]) -> None:
-        """In stereo, which nearly all hardware takes; failing that, through ALSA's converter."""
-        pcm = (mono * 32767).astype("<i2").repeat(2).tobytes()
-        reason = _aplay(self._device, pcm)
-        if reason and _aplay(f'plug:{{SLAVE="{self._device}"}}', pcm):
-            raise _cannot_play(self._device, reason)
+        """Hardware may take only stereo, or need ALSA's `plug` to convert the samples."""
+        name, reasons = self._device, []
+        for device, channels in (name, 1), (name, 2), (f'plug:{{SLAVE="{name}"}}', 1):
+            pcm = (mono * 32767).astype("<i2").repeat(channels).tobytes()
+            if not (reason := _aplay(device, channels, pcm)):
+                return
+            reasons.append(reason)
+        raise _cannot_play(name, "; ".join(dict.fromkeys(reasons)))
 
 
-def _aplay(device: str, pcm: bytes) -> str | None:
+def _aplay(device: str, channels: int, pcm: bytes) -> str | None:
     """Return why it failed, in aplay's words."""
-    command = ["aplay", "--quiet", "--file-type=raw", "--format=S16_LE", "--channels=2"]
+    command = ["aplay", "--quiet", "--file-type=raw", "--format=S16_LE", f"--channels={channels}"]
     command += [f"--rate={RATE_HZ}", f"--device={device}"]
     try:
         result = subprocess.run(command, input=pcm, capture_output=True, timeout=TIMEOUT_S)

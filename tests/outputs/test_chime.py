@@ -29,15 +29,19 @@ def speaker(tmp_path, monkeypatch):
     return define
 
 
-# `copy` takes anything, and so shows what a stereo-only device would be asked for. Of
-# libasound2-plugins, `speex` takes only mono, and `vdownmix` only 4 to 6 channels.
-@pytest.mark.parametrize(
-    ("plugin", "channels"), [("copy", 2), ("speex denoise off", 1), ("vdownmix", 2)]
-)
-def test_it_sounds_in_stereo_or_in_what_the_device_takes(
-    speaker, publisher, publish, plugin, channels
+@pytest.mark.parametrize("plugin", ["copy", "vdownmix"], ids=["only stereo", "only 4 to 6"])
+def test_it_sounds_on_a_device_that_refuses_mono(
+    speaker, publisher, publish, tmp_path, monkeypatch, plugin
 ):
-    if plugin != "copy" and not any(Path("/usr/lib").glob("*/alsa-lib/*_pcm_vdownmix.so")):
+    if plugin == "copy":
+        # No ALSA plugin takes only stereo, so this refuses the rest as such hardware does.
+        real = shutil.which("aplay")
+        (tmp_path / "aplay").write_text(
+            f'#!/bin/sh\ncase "$*" in *--channels=2*) exec {real} "$@";; esac\nexit 1\n'
+        )
+        (tmp_path / "aplay").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    elif not any(Path("/usr/lib").glob("*/alsa-lib/*_pcm_vdownmix.so")):
         pytest.skip("needs libasound2-plugins")
     played = speaker(plugin)
     worker = publisher.add("chime", Chime(ChimeConfig("van")))
@@ -45,7 +49,7 @@ def test_it_sounds_in_stereo_or_in_what_the_device_takes(
     eventually(lambda: not worker.queue.waiting(), 10)
     assert worker.fault is None
     sound, rate_hz = soundfile.read(played, always_2d=True)
-    assert sound.shape[1] == channels
+    assert sound.shape[1] == 2
     first_tone = sound[: round(0.4 * rate_hz), 0]
     assert np.abs(np.fft.rfft(first_tone)).argmax() / 0.4 == pytest.approx(1319, abs=3)
 
