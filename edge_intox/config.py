@@ -118,10 +118,14 @@ def state_folder(config: Config) -> Path:
     return config.daemon.state_folder or user_folder("XDG_DATA_HOME", ".local/share")
 
 
-def load_config(path: Path | None = None) -> Config:
-    """Read `path`; by default the user's own file, else the device's, if there is one."""
+def config_file(given: Path | None) -> Path | None:
+    """By default the user's own file, else the device's, if there is one."""
     usual = [user_folder("XDG_CONFIG_HOME", ".config") / "config.yaml", DEVICE_FILE]
-    if not (path := path or next(filter(os.path.exists, usual), None)):
+    return given or next(filter(os.path.exists, usual), None)
+
+
+def load_config(path: Path | None = None) -> Config:
+    if not (path := config_file(path)):
         return Config()
 
     from edge_intox.files.settings import read_settings  # PyYAML adds a twentieth to a start

@@ -22,8 +22,9 @@ def command(as_json: bool, **places: Any) -> None:
     if sys.platform != "linux":
         raise click.UsageError("The daemon needs Linux. Use listen instead.")
     from edge_intox.cli.settings import settings
+    from edge_intox.config import config_file
     from edge_intox.daemon.control import claimed, serving
-    from edge_intox.daemon.discovery import advertised, config_file
+    from edge_intox.daemon.discovery import advertised
     from edge_intox.daemon.handlers import handle
     from edge_intox.daemon.journal import small_log
     from edge_intox.daemon.protocol import run_folder, socket_path

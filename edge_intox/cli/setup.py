@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from edge_intox.cli.settings import settings
-from edge_intox.config import Config
+from edge_intox.config import Config, config_file
 from edge_intox.daemon.client import Client, NoDaemonError
-from edge_intox.daemon.discovery import config_file, find_daemon
+from edge_intox.daemon.discovery import find_daemon
 from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
 from edge_intox.errors import ConfigError, ProfileError

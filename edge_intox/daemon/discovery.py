@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_intox import config as places
-from edge_intox.config import Config, DaemonConfig, load_config
+from edge_intox.config import Config, DaemonConfig, config_file, load_config
 from edge_intox.daemon.client import Client
 from edge_intox.daemon.protocol import run_folder, socket_path
 from edge_intox.errors import ConfigError, DaemonError
@@ -22,12 +22,6 @@ from edge_intox.errors import ConfigError, DaemonError
 class Found:
     client: Client
     warning: str | None = None  # if it was found in spite of the file
-
-
-def config_file(given: Path | None) -> Path | None:
-    """The one that `load_config` would read now."""
-    usual = [places.user_folder("XDG_CONFIG_HOME", ".config") / "config.yaml", places.DEVICE_FILE]
-    return given or next(filter(os.path.exists, usual), None)
 
 
 def config_name(file: Path) -> str:

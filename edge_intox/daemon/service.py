@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge_intox.audio import Block
-from edge_intox.config import Config
-from edge_intox.daemon.discovery import config_file, config_name
+from edge_intox.config import Config, config_file
+from edge_intox.daemon.discovery import config_name
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
 from edge_intox.daemon.resources import Resources

@@ -37,7 +37,8 @@ def test_working_outputs_are_checked_without_being_told_anything(daemon, broker,
     daemon.configure(outputs={"command": hook.settings, "mqtt": broker.settings})
     with broker.subscription() as received:
         assert set(faults(daemon)) == {"microphone", "profiles"}
-    assert received == hook.heard("state") == []
+    # To see an ACL, it must publish something: an empty message that is not retained.
+    assert (received, hook.heard("state")) == ([("edge-intox/van-7/doctor", "", False)], [])
 
 
 def test_a_wrong_answer_from_the_network_is_found(daemon, short_folder):

@@ -24,7 +24,7 @@ from tools.bench.process import print_table
 
 ROUNDS, TALK_S = 21, 120
 # In samples: as the daemon's microphone delivers them, and as a program of the user's might.
-BLOCKS = {"Blocks of 0.75 s": 12_000, "Blocks of 10 ms": 160}
+BLOCKS = {"Blocks of 0.64 s": 10_240, "Blocks of 10 ms": 160}
 
 
 def _stft_magnitudes(samples: Float32, taper: Float32, hop: int, size: int) -> Float32:
