@@ -95,12 +95,16 @@ class Model:
             return "the network does not fit its filterbank"
         if sum(each.size for each in self.spec.readouts) != len(self.head.readout_bias):
             return "the head does not fit its readouts"
+        sizes = {each.name: each.size for each in self.spec.readouts}
+        nuisance = self.calibration.verification.nuisance
+        if any(len(row) != sizes.get(SPEAKER_EMBEDDING, len(row)) for row in nuisance):
+            return "its nuisance directions do not fit the speaker embedding"
         needed = {
             SPEECH_LOGIT,
             SPEAKER_EMBEDDING,
             *(cue.readout for cue in self.cues if cue.readout),
         }
-        missing = needed - {each.name for each in self.spec.readouts}
+        missing = needed - sizes.keys()
         return f'it has no readout "{min(missing)}"' if missing else None
 
 

@@ -61,7 +61,9 @@ def require_addable(
             f'this speech is {kind}, and the profile of "{name}" is not. Use the same kind of '
             "microphone, or start again with --replace."
         )
-    cosine = float(other.speaker_embedding @ known.speaker_embedding)
+    nuisance = np.array(model.calibration.verification.nuisance)
+    a, b = (similarity.compensated(each.speaker_embedding, nuisance) for each in (known, other))
+    cosine = float(a @ b)
     score = similarity.fused(cosine, other.f0_semitones - known.f0_semitones)
     least = similarity.threshold(model.calibration.verification, similarity.SAME_SPEAKER_SESSION)
     if score < least:

@@ -11,7 +11,7 @@ from edge_intox.model.calibration import Verification
 F0_WEIGHT, F0_SCALE_SEMITONES = 0.1, 2.5
 
 # Whole sessions match better than windows do. These thresholds lie so many `score_std` above the
-# one for trips. They were chosen on dev speakers; docs/profiles.md has the error rates.
+# one for trips. They were chosen on dev speakers; the model card has the error rates.
 SAME_SPEAKER_SESSION, TWO_SPEAKERS = 2.1, 3.1
 
 # A window repeats a recording if their envelopes, in frames of 20 ms, correlate this well at some
@@ -21,6 +21,15 @@ ENVELOPE_FRAME, REPEAT_CORRELATION = 320, 0.9
 
 def fused(cosine: Floats | float, f0_difference: Floats | float) -> Floats:
     return np.asarray(cosine - F0_WEIGHT * np.log1p((f0_difference / F0_SCALE_SEMITONES) ** 2))
+
+
+def compensated(embeddings: Floats, nuisance: Floats) -> Floats:
+    """Session compensation, a low-rank WCCN. Each embedding keeps its length."""
+    if not len(nuisance):
+        return embeddings
+    rest = embeddings - embeddings @ nuisance.T @ nuisance
+    scale = np.sqrt(np.vecdot(embeddings, embeddings) / np.vecdot(rest, rest))
+    return np.asarray(rest * scale[..., None])
 
 
 def threshold(verification: Verification, deviations: float) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.profile.profile import Profile
-from edge_intox.profile.similarity import fused
+from edge_intox.profile.similarity import compensated, fused
 
 RECENT_WINDOWS = 40
 # A cluster's core is its windows that are this many `score_std` more alike than `same_speaker`.
@@ -26,7 +27,7 @@ FEW_PROFILES = 5
 # A claimed speaker must lead the best of R rivals by `score_std` (LEAD - LEAD_PER_LOG * log R).
 # Each of many rivals is less likely to be in the car, and one of them often scores well by chance.
 # Both were chosen on dev speakers.
-LEAD, LEAD_PER_LOG = 1.15, 0.27
+LEAD, LEAD_PER_LOG = 1.15, 0.3
 # Profiles that match this well are one person under two names, and no rivals.
 SAME_PERSON_COSINE = 0.7
 # A trip's F0 tends to lie above the enrollment's, through road noise or alcohol.
@@ -44,8 +45,7 @@ class SpeakerScores(NamedTuple):
     # What `Verification.cluster` is a threshold on. -inf where the window alone does not match.
     lower_bounds: Floats
     cluster: Mean  # of the recent windows that resemble it
-    core: Mean  # of those that resemble it most, fused with F0
-    window: Floats  # its own cosine
+    in_core: NDArray[np.bool_]  # the recent windows that resemble it most
 
 
 class SpeakerVerifier:
@@ -108,16 +108,9 @@ class SpeakerVerifier:
             is_mixed = self._mean_cosines(in_rest).scores > core + MIXED_GAP * thresholds.score_std
             cluster = np.where(is_mixed, core, cluster)
             bounds = np.where(is_mixed, core - core_error, bounds)
-        f0 = in_core @ self._recent_f0 / np.count_nonzero(in_core)
-        own = self._enrolled @ embedding
-        matches = own >= thresholds.window
+        matches = self._enrolled @ embedding >= thresholds.window
         matches &= worst_utterance(window, self._enrolled) >= thresholds.utterance
-        return SpeakerScores(
-            np.where(matches, bounds, -np.inf),
-            Mean(cluster, error),
-            Mean(fused(core, f0 - F0_RISE_SEMITONES - self._enrolled_f0), core_error),
-            own,
-        )
+        return SpeakerScores(np.where(matches, bounds, -np.inf), Mean(cluster, error), in_core)
 
     def _mean_cosines(self, chosen: NDArray[np.bool_]) -> Mean:
         """Of some recent windows against every profile."""
@@ -129,18 +122,30 @@ class SpeakerVerifier:
         """The claimed speaker; or failing them, a rival who is ahead of them."""
         if claimed not in self._rivals:
             self._rivals[claimed] = self._enrolled @ self._enrolled[claimed] < SAME_PERSON_COSINE
-        rivals = np.where(self._rivals[claimed], scores.core.scores, -np.inf)
-        count = int(self._rivals[claimed].sum()) or 1
-        needed = self._thresholds.score_std * (LEAD - LEAD_PER_LOG * math.log(count))
-        lead = scores.core.scores[claimed] - rivals.max()
+        is_rival, std = self._rivals[claimed], self._thresholds.score_std
+        size = np.count_nonzero(scores.in_core)
+        embeddings = np.array([scores.in_core @ self._recent / size, self._recent[-1]])
+        core, own = compensated(embeddings, self._nuisance) @ self._compensated.T
+        f0 = scores.in_core @ self._recent_f0 / size - F0_RISE_SEMITONES
+        core = fused(core, f0 - self._enrolled_f0)
+        lead, own_lead = (
+            each[claimed] - each[is_rival].max(initial=-np.inf) for each in (core, own)
+        )
+        needed = std * (LEAD - LEAD_PER_LOG * math.log(int(is_rival.sum()) or 1))
         # After a change of speaker the core may still be the last one's, so the window must nearly
         # have that lead by itself.
-        best_rival = scores.window[self._rivals[claimed]].max(initial=-np.inf)
-        own_lead = scores.window[claimed] - best_rival + self._thresholds.score_std / 2
-        if min(lead - scores.core.standard_error, own_lead) >= needed:
+        if min(lead - std / math.sqrt(size), own_lead + std / 2) >= needed:
             is_accepted = scores.lower_bounds[claimed] >= self._thresholds.cluster
             return self._profiles[claimed] if is_accepted else None
-        return self._best(scores, rivals) if lead < 0 else None
+        return self._best(scores, np.where(is_rival, core, -np.inf)) if lead < 0 else None
+
+    @cached_property
+    def _nuisance(self) -> Floats:
+        return np.array(self._thresholds.nuisance, np.float32)
+
+    @cached_property
+    def _compensated(self) -> Floats:
+        return compensated(self._enrolled, self._nuisance)
 
     def _best(self, scores: SpeakerScores, ranking: Floats) -> Profile | None:
         best = int(ranking.argmax())

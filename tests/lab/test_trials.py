@@ -8,11 +8,14 @@ import pytest
 from edge_intox.events import Scored, State
 from edge_intox.lab.calibration.deltas import scored_deltas
 from edge_intox.lab.calibration.thresholds import lowest_level, running_llrs
+from edge_intox.lab.calibration.verification import fit_nuisance
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import Occasion, by_speaker
 from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract, extract_as_stored
 from edge_intox.lab.trials import enroll, trials
 from edge_intox.model.calibration import Thresholds
+from edge_intox.network.head import length_normalized
+from edge_intox.profile.similarity import compensated
 from edge_intox.scoring.llr import LlrScorer
 from tests.support import refusal, trip
 
@@ -83,3 +86,25 @@ def test_an_ambiguous_time_is_refused(tmp_path, wav, sober):
     (tmp_path / "corpus.csv").write_text("path,speaker,session,time\ntrip.wav,ana,1,01/02/2026")
     error = refusal("calibrate", tmp_path / "corpus.csv", "--out", tmp_path / "model")
     assert 'line 2: time is "01/02/2026"' in error
+
+
+def test_session_compensation_takes_out_what_differs_between_a_speakers_days(enrollment):
+    rng, window = np.random.default_rng(0), enrollment.windows[0]
+    channel = np.eye(128)[0]  # each session is off in this direction, by chance
+
+    def recorded(voice):
+        return length_normalized(voice + rng.normal(0, 0.7) * channel + rng.normal(0, 0.01, 128))
+
+    def sessions_of(name, voice):
+        for day in "abc":
+            stream = [dataclasses.replace(window, speaker_embedding=recorded(voice))] * 6
+            yield SessionFeatures(Occasion(name, day), 0, None, NATURAL, 25.0, stream)
+
+    *known, stranger = map(length_normalized, rng.normal(size=(13, 128)))
+    sessions = [each for name, voice in enumerate(known) for each in sessions_of(str(name), voice)]
+    days = np.array([length_normalized(stranger + sign * channel) for sign in (1, -1)])
+    before, after = (
+        np.dot(*compensated(days, np.array(fit_nuisance(each))))
+        for each in (sessions[:9], sessions)
+    )
+    assert (abs(before) < 0.1, after > 0.9) == (True, True)

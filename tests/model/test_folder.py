@@ -109,7 +109,8 @@ def _doubled(record, name):
 def _changes(old):
     """One for each field of a calibration."""
     verification = old.verification
-    stricter = {name: getattr(verification, name) + 0.05 for name in verification.__struct_fields__}
+    levels = set(verification.__struct_fields__) - {"nuisance"}
+    stricter = {name: getattr(verification, name) + 0.05 for name in levels} | {"nuisance": []}
     sober = functools.reduce(_doubled, old.sober.__struct_fields__, old.sober)
     return {
         "cues": (*old.cues[:2], *old.cues[:1:-1]),

@@ -14,7 +14,7 @@ from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_de
 from edge_intox.lab.calibration.renderer import PROBE, UNCHANGED, Probe
 from edge_intox.lab.calibration.sober import fit_sober, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
-from edge_intox.lab.calibration.verification import fit_verification, quantile
+from edge_intox.lab.calibration.verification import fit_nuisance, fit_verification, quantile
 from edge_intox.lab.features import NATURAL, OTHER_CABIN, SessionFeatures
 from edge_intox.lab.trials import trials
 from edge_intox.model.calibration import (
@@ -69,7 +69,7 @@ def fit_calibration(
     calibration = replace(
         model.calibration,
         min_speech_logit=min(quantile(logits, SPEECH_REJECTIONS), MAX_SPEECH_LOGIT),
-        verification=fit_verification(targets),
+        verification=replace(fit_verification(targets), nuisance=fit_nuisance(sessions)),
     )
     model = model.recalibrated(calibration)
     sessions = [_speech_only(each, calibration.min_speech_logit) for each in sessions]

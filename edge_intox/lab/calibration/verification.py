@@ -1,15 +1,18 @@
 """Sets the thresholds of speaker verification, with the detector's own verifier."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
+from edge_intox.lab.features import SessionFeatures
 from edge_intox.lab.trials import Trial
 from edge_intox.model.calibration import Verification
-from edge_intox.scoring.alarm import MIN_WINDOWS
+from edge_intox.network.head import length_normalized
+from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS
 from edge_intox.speaker.verification import SpeakerVerifier, worst_utterance
 
 # The false rejection rate of each test, on a driver's own windows.
@@ -17,6 +20,7 @@ WINDOW_REJECTIONS = 0.03
 UTTERANCE_REJECTIONS = 0.06
 # The false acceptance rate: the share of trips in which somebody else, talking alone, is assessed.
 IMPOSTOR_TRIPS = 0.05
+NUISANCE_RANK, MIN_NUISANCE_SPEAKERS = 24, 8
 
 
 def fit_verification(trials: Sequence[Trial]) -> Verification:
@@ -59,6 +63,30 @@ def fit_verification(trials: Sequence[Trial]) -> Verification:
             is_other = [profile.name != trip.speaker for profile in profiles]
             impostors += np.sort(bounds, axis=0)[-MIN_WINDOWS][is_other].clip(0).tolist()
     return replace(thresholds, cluster=quantile(impostors, 1 - IMPOSTOR_TRIPS))
+
+
+def fit_nuisance(sessions: Sequence[SessionFeatures]) -> list[list[float]]:
+    """The main axes of the covariance of sessions' mean embeddings about their speaker's.
+
+    Training compensates for this too, but on speakers whose variation the network has learned to
+    hide. New speakers vary in other directions.
+    """
+    means, days = defaultdict(list), defaultdict(set)
+    for session in sessions:
+        if len(windows := session.windows) >= MIN_ALARM_WINDOWS:
+            total = np.sum([window.speaker_embedding for window in windows], axis=0)
+            means[session.speaker].append(length_normalized(total))
+            days[session.speaker].add(session.occasion.name)
+    if sum(len(each) > 1 for each in days.values()) < MIN_NUISANCE_SPEAKERS:
+        return []
+    residuals = np.concatenate([own - np.mean(own, axis=0) for own in means.values()])
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    # Whitening would leave this share of each axis, after a ridge of the mean variance.
+    kept = (variances[-NUISANCE_RANK:] / variances.mean() + 1) ** -0.5
+    rows: list[list[float]] = (
+        (axes[:, -NUISANCE_RANK:] * np.sqrt(1 - kept)).T.astype(float).round(4).tolist()
+    )
+    return rows
 
 
 def quantile(values: ArrayLike, share: float) -> float:
