@@ -68,7 +68,7 @@ class Bench:
         out = self._folder / "simulated.wav"
         yield (
             "`simulate`, 1 min",
-            lambda n: self._run("simulate", *self._audio("talk", 60 * n), out),
+            lambda n: self._run("simulate", *self._audio("talk", 60 * n), out, "--replace"),
         )
 
     def train(self) -> Iterator[Case]:

@@ -1,0 +1,18 @@
+"""Keeps glibc's allocator from holding on to memory that the daemon has freed."""
+
+import ctypes
+
+# From malloc.h.
+M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
+MMAP_THRESHOLD_BYTES = 128 << 10
+
+
+def keep_heap_small() -> None:
+    """Call this before any thread starts.
+
+    By default each thread gets an arena of its own, and large blocks stop being returned to the
+    system once one has been freed. Together those cost the daemon about 2 MiB.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none
+        mallopt(M_ARENA_MAX, 1)
+        mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES)
