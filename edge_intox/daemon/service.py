@@ -11,6 +11,7 @@ from pathlib import Path
 
 from edge_intox.audio import Block
 from edge_intox.config import Config, config_file
+from edge_intox.daemon.allocator import keep_heap_small
 from edge_intox.daemon.discovery import config_name
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
@@ -37,6 +38,7 @@ class Service:
         as_json: bool,
         config_option: Path | None = None,
     ) -> None:
+        keep_heap_small()
         self.read_config, self._config_option = read_config, config_option
         self._is_stopping = False
         self._hangups: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe in a signal handler

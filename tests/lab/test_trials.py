@@ -29,7 +29,9 @@ def enrollment(model, parked):
     return session(extract_as_stored(model, parked), ENROLLMENT)
 
 
-def test_the_lab_enrolls_the_profile_that_enroll_does(model, enrollment, profile, speech):
+def test_the_lab_enrolls_the_profile_that_enroll_does(model, enrollment, speech, store):
+    """A corpus's time is when the speech was spoken, as at the microphone."""
+    profile = store.save("ana", dataclasses.replace(speech, is_live=True), model, "replace")
     enrolled = enroll([dataclasses.replace(enrollment, time=speech.enrolled_at)], model)
     np.testing.assert_equal(dataclasses.asdict(enrolled), dataclasses.asdict(profile))
 
