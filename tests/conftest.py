@@ -80,19 +80,26 @@ def other_impaired():
     return tour.bundled(ROOT / "tests/fixtures/other-impaired.opus")
 
 
+def _sober_speech(model, audio):
+    enrollment = Enrollment(model)
+    enrollment.hear([audio])
+    return enrollment.finish()
+
+
 @pytest.fixture(scope="session")
 def speech(model, parked):
-    enrollment = Enrollment(model)
-    enrollment.hear([parked])
-    return enrollment.finish()
+    return _sober_speech(model, parked)
 
 
 @pytest.fixture(scope="session")
 def later_speech(model, sober):
     """Another session of the same voice."""
-    enrollment = Enrollment(model)
-    enrollment.hear([sober])
-    return enrollment.finish()
+    return _sober_speech(model, sober)
+
+
+@pytest.fixture(scope="session")
+def bea_speech(model, other_parked):
+    return _sober_speech(model, other_parked)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from edge_intox import Config, Detector, Enrollment
+from edge_intox import Config, Detector
 from edge_intox.cli.setup import Setup
 from edge_intox.events import DriverChanged, NoProfile, Scored, State, StateChanged
 from edge_intox.profile.profile import Profile
@@ -15,15 +15,8 @@ UNKNOWN, BASELINE, SUSPECT, ALARM = State
 
 
 @pytest.fixture(scope="module")
-def beas_speech(model, other_parked):
-    enrollment = Enrollment(model)
-    enrollment.hear([other_parked])
-    return enrollment.finish()
-
-
-@pytest.fixture(scope="module")
-def bea(model, beas_speech):
-    return Profile.fit("bea", [beas_speech.features(model)], model)
+def bea(model, bea_speech):
+    return Profile.fit("bea", [bea_speech.features(model)], model)
 
 
 @pytest.fixture(scope="module")
@@ -131,8 +124,8 @@ def test_nothing_is_left_of_a_driver_who_is_forgotten(alarmed, named):
     assert b"ana" not in alarmed.save()
 
 
-def test_replay_with_a_named_driver_loads_the_colleagues_too(store, model, beas_speech):
-    store.save("bea", beas_speech, model)
+def test_replay_with_a_named_driver_loads_the_colleagues_too(store, model, bea_speech):
+    store.save("bea", bea_speech, model)
     detector = Setup(None, profiles=store.folder).new_detector("ana")()
     assert detector.summary().driver == "ana"
     assert changes(detector.name_driver("bea"))[-1] == ("bea", UNKNOWN)
@@ -147,9 +140,9 @@ def test_a_colleague_who_would_pass_alone_is_caught_as_a_rival(model, profile, b
 
 
 def test_replay_prints_one_summary_about_the_last_driver(
-    store, model, beas_speech, wav, impaired, bea_for, tmp_path
+    store, model, bea_speech, wav, impaired, bea_for, tmp_path
 ):
-    store.save("bea", beas_speech, model)
+    store.save("bea", bea_speech, model)
     options = wav(np.append(impaired, bea_for(650))), "--profiles", store.folder
     printed = run("replay", *options, "--report", tmp_path / "trip.html").stdout
     assert printed.count("windows scored") == 1

@@ -8,15 +8,8 @@ import unicodedata
 import numpy as np
 import pytest
 
-from edge_intox import Detector, Enrollment, ProfileStore
+from edge_intox import Detector, ProfileStore
 from tests.support import eventually, hiss, states
-
-
-@pytest.fixture(scope="session")
-def bea_speech(model, other_parked):
-    enrollment = Enrollment(model)
-    enrollment.hear([other_parked])
-    return enrollment.finish()
 
 
 @pytest.fixture(scope="session")
