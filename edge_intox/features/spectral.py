@@ -32,6 +32,13 @@ def alpha_ratio_db(window: WindowAnalysis) -> float:
     return 10 * kernels.mean(np.log10(high / low))
 
 
+def voiced_alpha_ratio_db(window: WindowAnalysis) -> float:
+    """The same in the main voice's stronger voiced frames. Medians pass over a second source."""
+    low, high = LOW_AND_HIGH @ window.subband_power[:, window.voiced] + window.vowel_power / 1000
+    is_strong = low >= kernels.median(low)
+    return 10 * math.log10(kernels.median((high / low)[is_strong]))
+
+
 def reverberance(window: WindowAnalysis) -> float:
     """The log ratio of the steepest onsets to the steepest decays.
 
@@ -46,5 +53,13 @@ def reverberance(window: WindowAnalysis) -> float:
 
 def ltas_db(window: WindowAnalysis) -> Floats:
     """The long-term average spectrum (LTAS), without its level and its tilt."""
-    power = window.denoised_power(LTAS_SUBBANDS).sum(axis=1)
+    return _shape_db(window.denoised_power(LTAS_SUBBANDS).sum(axis=1))
+
+
+def voiced_ltas_db(window: WindowAnalysis) -> Floats:
+    """The same of the main voice's voiced frames. Roots keep a few loud ones from deciding it."""
+    return _shape_db(np.sqrt(window.denoised_power(LTAS_SUBBANDS)[:, window.voiced]).sum(1) ** 2)
+
+
+def _shape_db(power: Floats) -> Floats:
     return np.asarray(DETREND @ (10 * np.log10(power / (power.sum() or 1) + LTAS_FLOOR)))

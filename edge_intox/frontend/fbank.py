@@ -31,13 +31,19 @@ class FilterbankSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True
     # The log has a floor this far below the median band. That hides quantization noise and
     # digital silence, and unlike a fixed floor it moves with the gain.
     range_db: float = 30.0
+    # This many bins of the spectrum itself follow the bands, from `low_hz` up. Mel bands are too
+    # wide to resolve the harmonics of a deep voice.
+    harmonic_bins: Annotated[int, Meta(ge=0)] = 0
 
     def __post_init__(self) -> None:
         if not 0 < self.hop_samples <= self.frame_samples <= self.fft_samples:
             raise ValueError("a hop must fit in a frame, and a frame in the FFT")
+        if self.harmonic_bins > self.fft_samples // 4:
+            raise ValueError("the harmonic bins must lie below 4 kHz")
 
     def features_shape(self, samples: int) -> tuple[int, int]:
-        return (samples - self.frame_samples) // self.hop_samples + 1, self.bands
+        frames = (samples - self.frame_samples) // self.hop_samples + 1
+        return frames, self.bands + self.harmonic_bins
 
     def frames_in(self, seconds: float) -> int:
         return max(round(seconds * RATE_HZ / self.hop_samples), 1)
@@ -47,14 +53,23 @@ class FilterbankSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True
         return np.linspace(mel(self.low_hz), mel(self.high_hz), self.bands + 2)
 
 
+# One spectrum serves every cue: 40 ms resolves harmonics, and a hop of 20 ms resolves phones.
+WITH_HARMONICS = FilterbankSettings(
+    frame_samples=640, hop_samples=320, fft_samples=640, harmonic_bins=80
+)
+
+
 class Filterbank:
     def __init__(self, settings: FilterbankSettings) -> None:
         self.settings = settings
-        self._taper = np.hanning(settings.frame_samples).astype(np.float32)
+        self.taper = np.hanning(settings.frame_samples).astype(np.float32)
         edges = settings.edges_mel()
         bins = mel(np.fft.rfftfreq(settings.fft_samples, 1 / RATE_HZ))
         distance = np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0])
-        self._triangles = kernels.BandedMatrix(np.maximum(1 - distance, 0), columns_at_once=8)
+        first = int(settings.low_hz * settings.fft_samples / RATE_HZ)
+        harmonics = np.eye(len(bins), settings.harmonic_bins, -first)
+        filters = np.hstack([np.maximum(1 - distance, 0), harmonics])
+        self.filters = kernels.BandedMatrix(filters, columns_at_once=8)
 
     def __call__(self, samples: Samples) -> Features:
         """Gain and DC offset make no difference to the result."""
@@ -62,14 +77,14 @@ class Filterbank:
 
     def power(self, samples: Samples) -> Features:
         hop, size = self.settings.hop_samples, self.settings.fft_samples
-        spectra = kernels.stft_magnitudes(samples, self._taper, hop, size)
-        return self._triangles(np.square(spectra, out=spectra))
+        spectra = kernels.stft_magnitudes(samples, self.taper, hop, size)
+        return self.filters(np.square(spectra, out=spectra))
 
     def features(self, power: Features) -> Features:
         # Not `.mean()`: it rounds differently, and int8 quantization turns that into a change of
         # about 0.01 in every score.
         average = np.full(len(power), 1 / len(power), np.float32)
-        median = kernels.median(average @ power)
+        median = kernels.median((average @ power)[: self.settings.bands])
         features: Features = power + (median * 10 ** (-self.settings.range_db / 10) + TINY)
         features -= average @ np.log(features, out=features)
         return features

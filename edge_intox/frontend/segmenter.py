@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,17 @@ MIN_UTTERANCE_FRAMES = round(0.18 / FRAME_S)
 EDGE_FRAMES = round(0.09 / FRAME_S)
 
 
+class Join(NamedTuple):
+    """Another utterance begins at `sample`, after a silence of which `cut_s` was cut out."""
+
+    sample: int
+    cut_s: float
+
+
+# None where they are not known: profiles before format 3 did not keep them.
+Joins = tuple[Join, ...] | None
+
+
 @dataclass(frozen=True)
 class Window:
     """3.5 s of speech, complete at `t`. `snr_db` is measured in the speech band."""
@@ -31,7 +42,7 @@ class Window:
     t: float
     samples: Samples
     snr_db: float
-    joins: tuple[int, ...] = ()  # the samples at which another utterance begins
+    joins: Joins = ()
     channel: int | None = None  # None is the main one
 
     def pcm(self) -> NDArray[np.int16]:
@@ -40,8 +51,8 @@ class Window:
         return np.asarray(np.rint(centred * (32767 / np.abs(centred).max())), np.int16)
 
     @classmethod
-    def from_pcm(cls, pcm: NDArray[np.int16], snr_db: float) -> Self:
-        return cls(0.0, np.divide(pcm, 32768, dtype=np.float32), snr_db)
+    def from_pcm(cls, pcm: NDArray[np.int16], snr_db: float, joins: Joins) -> Self:
+        return cls(0.0, np.divide(pcm, 32768, dtype=np.float32), snr_db, joins)
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class Tick:
     gathered_s: float = 0.0  # of speech, towards the next window
 
 
-_Frame = tuple[Samples, float, float]  # its samples, its power, and the noise floor
+_Frame = tuple[Samples, float, float, int]  # its samples, power, noise floor and place in time
 
 
 class Segmenter:
@@ -67,7 +78,6 @@ class Segmenter:
         self._samples_fed = 0
         self._frames_classified = 0
         self._speech: list[_Frame] = []  # the window so far
-        self._joins: list[int] = []
         self._waiting: list[_Frame] = []  # may yet prove to be a click, or a long silence
         self._speech_frames = 0  # in the present utterance
         self._pause_frames = 0  # since the last frame of speech
@@ -88,11 +98,12 @@ class Segmenter:
     def resumed(self, start_s: float) -> Self:
         """Go on after a silence that was not fed. The speech that was gathered is kept."""
         later = type(self)(start_s)
-        later._speech, later._joins = self._speech, [*self._joins, len(self._speech)]
+        later._speech = self._speech
         return later
 
     def _gather(self, step: Step) -> Iterator[Window | Tick]:
-        frames = zip(step.frames, step.power, itertools.repeat(step.floor))
+        places = itertools.count(round(self._start_s / FRAME_S) + self._frames_classified)
+        frames = zip(step.frames, step.power, itertools.repeat(step.floor), places)
         for is_speech, run in itertools.groupby(step.is_speech):
             count = len(list(run))
             self._frames_classified += count
@@ -117,16 +128,18 @@ class Segmenter:
         if self._pause_frames > MAX_PAUSE_FRAMES:
             if self._speech_frames >= MIN_UTTERANCE_FRAMES:
                 self._speech += self._waiting[:EDGE_FRAMES]
-                self._joins.append(len(self._speech))
             self._speech_frames = 0
         if not self._speech_frames:
             del self._waiting[:-EDGE_FRAMES]
 
     def _cut(self) -> Window:
-        samples, power, floor = zip(*self._speech[:WINDOW_FRAMES], strict=True)
+        samples, power, floor, places = zip(*self._speech[:WINDOW_FRAMES], strict=True)
         del self._speech[:WINDOW_FRAMES]
-        joins = tuple(frame * FRAME for frame in self._joins if 0 < frame < WINDOW_FRAMES)
-        self._joins = [frame - WINDOW_FRAMES for frame in self._joins if frame > WINDOW_FRAMES]
+        joins = tuple(
+            Join(frame * FRAME, round(max(place - last - 1, 0) * FRAME_S, 2))
+            for frame, (last, place) in enumerate(itertools.pairwise(places), start=1)
+            if place != last + 1
+        )
         snr = max(sum(power) / sum(floor) - 1, 0.01)
         return Window(self._now(), np.concatenate(samples)[:WINDOW], 10 * math.log10(snr), joins)
 

@@ -1,10 +1,15 @@
 """Every number that a decision rests on. docs/how-it-works.md has the equations."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
 
 import msgspec
+import numpy as np
 from msgspec import Meta
+
+from edge_intox.config import AlarmConfig
+from edge_intox.errors import ConfigError
 
 # Over `Calibration.cues`, in that order.
 Vector = list[float]
@@ -66,6 +71,11 @@ class SoberVariation(Record, frozen=True):
     variance_floor: Vector
 
 
+class OperatingPoint(Record, frozen=True):
+    share: Annotated[float, Meta(gt=0, lt=1)]  # of sober trips
+    level: float
+
+
 class Thresholds(Record, frozen=True):
     """Levels of the LLR. `alarm` was set for `target_rate` of sober trips to reach it."""
 
@@ -75,10 +85,44 @@ class Thresholds(Record, frozen=True):
     # What the data supports: a 95% upper bound on that share. It is 1 if the data shows nothing.
     false_alarm_rate: float
     target_rate: Annotated[float, Meta(gt=0, le=1)] = 0.01
+    # The levels for other shares, from the lowest share to the highest that can be supported.
+    referrals: tuple[OperatingPoint, ...] = ()
+    alarms: tuple[OperatingPoint, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.clear < self.suspect < self.alarm:
             raise ValueError("thresholds must rise from clear to suspect to alarm")
+
+    def configured(self, config: AlarmConfig) -> "Thresholds":
+        """At the shares that a fleet has set."""
+        suspect = _level(self.referrals, config.referral_share, "referral_share", self.suspect)
+        alarm = _level(self.alarms, config.alarm_share, "alarm_share", self.alarm)
+        if suspect >= alarm:
+            raise ConfigError(
+                "with these shares, an alarm would take no more evidence than a referral. Raise "
+                "alarm.referral_share, or lower alarm.alarm_share."
+            )
+        clear = self.clear + (suspect - self.suspect)
+        return msgspec.structs.replace(self, clear=clear, suspect=suspect, alarm=alarm)
+
+
+def _level(
+    points: Sequence[OperatingPoint], share: float | None, key: str, default: float
+) -> float:
+    if share is None:
+        return default
+    if not points:
+        raise ConfigError(
+            f"this model was calibrated for one share only. Leave out alarm.{key}, or run "
+            "edge-intox calibrate."
+        )
+    if not points[0].share <= share <= points[-1].share:
+        raise ConfigError(
+            f"alarm.{key} is {share:g}, and this model's calibration supports only "
+            f"{points[0].share:g} to {points[-1].share:g}. Set it within that."
+        )
+    shares, levels = np.log([each.share for each in points]), [each.level for each in points]
+    return float(np.interp(np.log(share), shares, levels))
 
 
 class Calibration(Record, frozen=True):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from edge_intox.audio import Block
 from edge_intox.events import Skip, Skipped
 from edge_intox.features import quality
@@ -39,6 +41,7 @@ class WindowFeatures:
     speaker_embedding: Floats
     utterances: list[Utterance]  # empty unless the window joins several
     measurements: dict[str, float | Floats]  # by cue
+    weights: Floats  # over the model's cues
 
 
 Extracted = WindowFeatures | Skipped | Tick
@@ -69,10 +72,12 @@ class FeatureExtractor:
 
 
 def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
-    mel_power = model.filterbank.power(window.samples)
-    embedding, steps = model.trunk(model.filterbank.features(mel_power))
+    fbank, power = model.spec.filterbank, model.filterbank.power(window.samples)
+    embedding, steps, frames = model.trunk(model.filterbank.features(power))
     readouts = model.head.read(steps, model.spec.readouts)
-    analysis = WindowAnalysis(window.samples, model.spec.filterbank, mel_power, embedding, readouts)
+    analysis = WindowAnalysis(
+        window.samples, fbank, power[:, : fbank.bands], embedding, readouts, frames, window.joins
+    )
     if (speech_logit := readouts[SPEECH_LOGIT].item()) < model.calibration.min_speech_logit:
         return Skipped(window.t, Skip.NOT_SPEECH)
     if quality.clipped_share(window.samples) > MAX_CLIPPED_SHARE:
@@ -92,17 +97,19 @@ def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
         length_normalized(readouts[SPEAKER_EMBEDDING]),
         list(_utterances(model, window, steps)),
         {cue.name: cue.measure(analysis) for cue in model.cues},
+        np.array([cue.weight(analysis) if cue.weight else 1.0 for cue in model.cues]),
     )
 
 
 def stored_features(model: Model, window: Window) -> WindowFeatures | Skipped:
     """The features of a window as a profile keeps it, in 16 bits."""
-    stored = Window.from_pcm(window.pcm(), window.snr_db).samples
+    stored = Window.from_pcm(window.pcm(), window.snr_db, window.joins).samples
     return window_features(model, replace(window, samples=stored))
 
 
 def _utterances(model: Model, window: Window, steps: Floats) -> Iterator[Utterance]:
-    edges = [round(sample / WINDOW * len(steps)) for sample in (0, *window.joins, WINDOW)]
+    joins = (join.sample for join in window.joins or ())
+    edges = [round(sample / WINDOW * len(steps)) for sample in (0, *joins, WINDOW)]
     for start, end in itertools.pairwise(edges):
         if MIN_UTTERANCE_SHARE <= (share := (end - start) / len(steps)) < 1:
             readouts = model.head.read(steps[start:end], model.spec.readouts)

@@ -12,7 +12,7 @@ import msgspec
 
 from edge_intox.errors import ModelError
 from edge_intox.events import Basis
-from edge_intox.features.cues import CUES, Cue
+from edge_intox.features.cues import CUES, FRAMES, Cue
 from edge_intox.frontend.fbank import Filterbank
 from edge_intox.frontend.segmenter import WINDOW
 from edge_intox.model.calibration import Calibration
@@ -31,7 +31,7 @@ WEIGHTS = "weights.npz"  # in full precision, for training to start from; the de
 # Processors round int8 results differently, by far less than this share. A broken kernel does not.
 KNOWN_ANSWER_TOLERANCE = 0.03
 # Raise this with any change to how a profile is fitted, so that stored ones are rebuilt.
-PROFILE_STATISTICS = 4
+PROFILE_STATISTICS = 5
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,14 @@ class Model:
     def calibration(self) -> Calibration:
         return self.spec.calibration
 
-    @property
+    @cached_property
     def cues(self) -> list[Cue]:
         return [CUES[name] for name in self.calibration.cues]
+
+    @property
+    def outputs(self) -> set[str]:
+        """Of the network, as cues name them."""
+        return {*(each.name for each in self.spec.readouts), *[FRAMES] * self.trunk.labels_frames}
 
     def recalibrated(self, calibration: Calibration) -> Self:
         return replace(self, spec=msgspec.structs.replace(self.spec, calibration=calibration))
@@ -99,12 +104,8 @@ class Model:
         nuisance = self.calibration.verification.nuisance
         if any(len(row) != sizes.get(SPEAKER_EMBEDDING, len(row)) for row in nuisance):
             return "its nuisance directions do not fit the speaker embedding"
-        needed = {
-            SPEECH_LOGIT,
-            SPEAKER_EMBEDDING,
-            *(cue.readout for cue in self.cues if cue.readout),
-        }
-        missing = needed - sizes.keys()
+        needed = {SPEECH_LOGIT, SPEAKER_EMBEDDING, *(cue.needs for cue in self.cues if cue.needs)}
+        missing = needed - self.outputs
         return f'it has no readout "{min(missing)}"' if missing else None
 
 

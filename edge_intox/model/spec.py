@@ -6,17 +6,9 @@ from edge_intox.events import Basis
 from edge_intox.frontend.fbank import FilterbankSettings
 from edge_intox.model.calibration import Calibration, Record
 from edge_intox.network.head import Readout
+from edge_intox.network.shape import NetworkShape
 
 FORMAT = 2
-
-
-class NetworkShape(Record, frozen=True):
-    stem_stride: int = 2
-    widths: tuple[int, ...] = (16, 32, 64, 128)
-    blocks: int = 1
-
-
-RESNET18 = NetworkShape(stem_stride=1, blocks=2)  # the paper's, at seven times the cost
 
 
 Role = Literal["trained", "calibrated", "adapted"]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.frontend.fbank import Features
+from edge_intox.network.frames import Frames, decode_frames
 
 # Unless this is set before the import, ONNX Runtime's official builds store a device identifier
 # and report usage to Microsoft.
@@ -16,6 +17,7 @@ import onnxruntime
 
 INPUT = "features"
 OUTPUTS = ["embedding", "steps"]
+FRAME_OUTPUTS = ["frame_logits", "f0_logits"]  # of a network that labels each frame
 
 
 def open_session(graph: bytes | str) -> onnxruntime.InferenceSession:
@@ -30,12 +32,15 @@ def open_session(graph: bytes | str) -> onnxruntime.InferenceSession:
 class TrunkOutput(NamedTuple):
     embedding: NDArray[np.float32]  # the paper's: a global average of the last feature maps
     steps: NDArray[np.float32]  # frame-level features, as (step, feature)
+    frames: Frames | None
 
 
 class OnnxTrunk:
     def __init__(self, graph: bytes) -> None:
         self._graph, self._session = graph, open_session(graph)
         self.features_shape = tuple(self._session.get_inputs()[0].shape[2:])
+        self.labels_frames = FRAME_OUTPUTS[0] in [each.name for each in self._session.get_outputs()]
+        self._outputs = OUTPUTS + FRAME_OUTPUTS * self.labels_frames
 
     def __reduce__(self) -> tuple[type["OnnxTrunk"], tuple[bytes]]:
         return OnnxTrunk, (self._graph,)
@@ -47,5 +52,6 @@ class OnnxTrunk:
         return [round(value, 5) for value in self(pattern.astype(np.float32)).embedding.tolist()]
 
     def __call__(self, features: Features) -> TrunkOutput:
-        embedding, steps = self._session.run(OUTPUTS, {INPUT: features[None, None]})
-        return TrunkOutput(embedding[0], np.ascontiguousarray(steps[0, :, :, 0].T))
+        embedding, steps, *logits = self._session.run(self._outputs, {INPUT: features[None, None]})
+        frames = decode_frames(*(each[0, :, 0] for each in logits)) if logits else None
+        return TrunkOutput(embedding[0], np.ascontiguousarray(steps[0, :, :, 0].T), frames)

@@ -9,7 +9,7 @@ from edge_intox.lab.simulator.cabin import drive
 from edge_intox.lab.simulator.effects import Effects, alcohol
 from edge_intox.lab.simulator.noise import road_noise
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
-from edge_intox.lab.simulator.timing import time_map
+from edge_intox.lab.simulator.timing import is_silent, time_map
 from edge_intox.lab.simulator.vocoder import Voice
 from tests.support import silence
 
@@ -90,7 +90,7 @@ def test_silence_stays_silence(engine, rng, seconds):
 def test_pauses_change_in_number_and_length(rng, effects, count, frames):
     phrase = np.repeat([0, -50, 0, -50], [40, 5, 40, 30])  # a closure, then a pause
     level_db = np.concatenate([*[phrase] * 20, np.zeros(40)])
-    positions = time_map(level_db, level_db == 0, effects, rng)
+    positions = time_map(is_silent(level_db, level_db == 0), effects, rng)
     quiet = np.diff(level_db[positions.astype(int)] < 0, prepend=False, append=False)
     lengths = np.diff(np.flatnonzero(quiet))[::2]
     assert lengths[lengths > 12] == pytest.approx([frames] * count, abs=1)

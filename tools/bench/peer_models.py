@@ -14,7 +14,7 @@ from edge_intox.audio.recording import load_recording
 from edge_intox.demo.tour import SOBER_TRIP
 from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
 from edge_intox.frontend.segmenter import speech_windows
-from edge_intox.model.spec import RESNET18
+from edge_intox.network.shape import RESNET18
 
 COMPARE_FEATURES = 6373
 

@@ -9,10 +9,10 @@ import numpy as np
 from edge_intox.lab.papers import descriptors, mixtures
 from edge_intox.lab.papers.cutting import without_pauses
 from edge_intox.lab.papers.functionals import functionals, hierarchical
-from edge_intox.lab.papers.phones import Phone, phones_of
 from edge_intox.lab.papers.rate import duration_norms, rate_features
 from edge_intox.lab.papers.study import Matrix, Study, UnsupportedError, Utterance
 from edge_intox.lab.parallel import progress
+from edge_intox.lab.phones import Phone, phones_of
 
 SUPERVECTOR_COMPONENTS, EIGENCHANNEL_COMPONENTS, EIGENCHANNELS = 512, 256, 4
 
@@ -56,7 +56,11 @@ def _flat(features: Matrix) -> Matrix:
 
 
 def alignments(study: Study) -> list[list[Phone]]:
-    return list(study.features("aligning phones", phones_of))
+    return list(study.features("aligning phones", _phones))
+
+
+def _phones(utterance: Utterance) -> list[Phone]:
+    return phones_of(utterance.path, utterance.words)
 
 
 def _rate(study: Study) -> Matrix:

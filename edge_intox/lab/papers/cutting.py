@@ -5,8 +5,8 @@ import numpy as np
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.audio.recording import load_recording
 from edge_intox.frontend.vad import Vad
-from edge_intox.lab.papers.phones import marked_phones
 from edge_intox.lab.papers.study import Utterance
+from edge_intox.lab.phones import marked_phones
 
 # ALC's shortest utterance. openSMILE and Praat need about a tenth of a second.
 MIN_UTTERANCE = RATE_HZ // 2
@@ -19,7 +19,7 @@ def without_pauses(utterance: Utterance) -> Samples:
     samples = load_recording(utterance.path)
     marked = [
         samples[round(phone.start_s * RATE_HZ) : round(phone.end_s * RATE_HZ)]
-        for phone in marked_phones(utterance)
+        for phone in marked_phones(utterance.path, utterance.words)
         if phone.kind != "pause"
     ]
     speech = np.concatenate(marked) if marked else _voiced(samples)

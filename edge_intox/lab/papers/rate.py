@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_intox.lab.papers.functionals import NAMES, functionals
-from edge_intox.lab.papers.phones import Phone
 from edge_intox.lab.papers.study import Labels, Matrix, UnsupportedError
+from edge_intox.lab.phones import Phone
 
 FEATURES = 103
 # A phone needs 1,000 instances in training. In a small corpus, it needs about the same share.

@@ -15,7 +15,7 @@ from edge_intox.lab.papers.study import Labels, Matrix, Rows
 from edge_intox.lab.parallel import progress
 from edge_intox.lab.training.optimizer import Optimizer, rate_share
 from edge_intox.lab.training.resnet import HIDDEN, resnet
-from edge_intox.model.spec import RESNET18
+from edge_intox.network.shape import RESNET18
 
 # The paper gives neither.
 BATCH, RATE = 32, 2e-3

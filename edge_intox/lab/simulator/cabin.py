@@ -22,11 +22,14 @@ class Acoustics(NamedTuple):
     reflections_db: tuple[float, float]  # beside the direct sound
     colour_db: float
     resonances: int
+    build_up_s: float = 0.0  # the longest that the reflections take to reach their peak
 
 
 CAR = Acoustics(2048, (0.04, 0.15), (-25, 0), 3, 0)
 # A bare van, a lorry's cab, or the office that somebody enrolled in.
 ROOM = Acoustics(6144, (0.08, 0.4), (-10, 3), 5, 4)
+# A microphone behind a panel or far from the mouth, which hears hardly any direct sound.
+ENCLOSED = Acoustics(6144, (0.06, 0.3), (0, 20), 7, 4, build_up_s=0.06)
 
 
 def drive(utterances: Sequence[Samples], noise: Samples, snr_db: float, rng: Generator) -> Samples:
@@ -49,6 +52,9 @@ def random_response(rng: Generator, kind: Acoustics) -> Samples:
     """One cabin's reflections, and one microphone's colour."""
     t = np.arange(kind.samples) / RATE_HZ
     reflections = rng.normal(size=len(t)) * 10 ** (-3 * t / rng.uniform(*kind.decay_s))
+    if kind.build_up_s:
+        reflections *= np.minimum(t / rng.uniform(0.001, kind.build_up_s), 1) ** 2
+        reflections *= rng.random(len(t)) < 10 ** rng.uniform(-2, 0)  # a few strong ones, or many
     reflections *= 10 ** (rng.uniform(*kind.reflections_db) / 20) / np.linalg.norm(reflections)
     for _ in range(kind.resonances):
         ringing = np.sin(2 * np.pi * 2 ** rng.uniform(7, 11) * t)

@@ -44,16 +44,18 @@ class Noise:
     def varied(self, rng: Generator) -> Samples:
         """A background for training, where a few recordings must stand for every car."""
         if not self.background or rng.random() < 0.4:
-            return _change_speed(_road(int(rng.integers(SYNTHESIZED_ROADS))), rng)
-        return _change_speed(_choose(self.background, rng), rng)
+            return change_speed(_road(int(rng.integers(SYNTHESIZED_ROADS))), rng)
+        return change_speed(_choose(self.background, rng), rng)
 
     def non_speech(self, rng: Generator) -> Samples:
         """Something that the VAD could take for speech."""
         kind = rng.random()
         if kind < 0.65 and self.foreground:
-            return _change_speed(_choose(self.foreground, rng), rng)
-        if kind < 0.85:
+            return change_speed(_choose(self.foreground, rng), rng)
+        if kind < 0.75:
             return tune(rng)
+        if kind < 0.9:
+            return wail(rng)
         sound = self.varied(rng)
         swell_db = _wander(len(sound), rng.uniform(0.1, 1), rng) * 6
         return np.asarray(sound * 10 ** (swell_db / 20), np.float32)
@@ -107,6 +109,18 @@ def tune(rng: Generator) -> Samples:
     return sound
 
 
+def wail(rng: Generator) -> Samples:
+    """A harmonic tone that glides and breaks off: between a siren, a cry and a sung vowel."""
+    length = SYNTHESIZED_SAMPLES
+    glide = _wander(length, 10 ** rng.uniform(-0.8, 0.2), rng) * rng.uniform(0.05, 0.3)
+    phase = np.cumsum(2 ** (rng.uniform(7.3, 10) + glide), dtype=np.float64) / RATE_HZ % 1
+    orders = np.arange(1, rng.integers(3, 14))
+    timbre = rng.random(len(orders)) / orders ** rng.uniform(0, 1.2)
+    tone = sum(gain * np.sin(2 * np.pi * n * phase) for n, gain in zip(orders, timbre, strict=True))
+    gate = 4 * (_wander(length, rng.uniform(0.2, 1), rng) + rng.uniform(0, 2))
+    return np.asarray(tone * gate.clip(0, 1), np.float32)
+
+
 def looped(sound: Samples, length: int, rng: Generator) -> Samples:
     """Return `length` samples from a random place, with a power of 1."""
     stretch = np.resize(np.roll(sound, rng.integers(len(sound))), length)
@@ -118,7 +132,7 @@ def _choose(sounds: Sequence[Samples], rng: Generator) -> Samples:
     return sounds[rng.choice(len(sounds), p=weights / weights.sum())]
 
 
-def _change_speed(sound: Samples, rng: Generator) -> Samples:
+def change_speed(sound: Samples, rng: Generator) -> Samples:
     return np.asarray(soxr.resample(sound, RATE_HZ * 2 ** rng.uniform(-0.3, 0.6), RATE_HZ, "LQ"))
 
 

@@ -16,7 +16,7 @@ from edge_intox.lab.simulator import pitch
 from edge_intox.lab.simulator.effects import Effects, tilt
 from edge_intox.lab.simulator.engine import Engine, Piece
 from edge_intox.lab.simulator.pitch import HOP
-from edge_intox.lab.simulator.timing import Track, time_map
+from edge_intox.lab.simulator.timing import Track, is_silent, time_map
 
 UNVOICED_PERIOD = 120
 PAD = 4 * HOP  # more than the longest period
@@ -52,7 +52,7 @@ class OverlapAddVoice(Engine[_Piece]):
         return _Piece(pitch_hz, audio, level_db, np.array(marks), gain)
 
     def _render(self, piece: _Piece, effects: Effects, rng: Generator) -> Samples:
-        positions = time_map(piece.level_db, piece.pitch_hz > 0, effects, rng)
+        positions = time_map(is_silent(piece.level_db, piece.pitch_hz > 0), effects, rng)
         pitch_hz = pitch.changed_pitch(piece.pitch_hz, self._centre_hz, effects, positions)
         length = (len(positions) - 1) * HOP
         nearest = np.searchsorted(

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from edge_intox.frontend.runs import runs
 from edge_intox.lab.simulator.effects import Effects, factor
 
 Track = NDArray[np.float64]
@@ -18,12 +19,16 @@ TEMPO_KNOT_FRAMES = 30
 OFFSET = 0.21
 
 
-def time_map(level_db: Track, voiced: NDArray[np.bool_], effects: Effects, rng: Generator) -> Track:
-    """Return where in the original each frame of the changed speech comes from."""
-    count = len(level_db)
+def is_silent(level_db: Track, voiced: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Of each frame: whether it lies in a pause or a stop's closure."""
     quiet_db, loud_db = np.percentile(level_db, [3, 95])
-    silent = (level_db < max(loud_db - 30, min(quiet_db + 6, loud_db - 10))) & ~voiced
-    edges = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2)
+    return np.asarray((level_db < max(loud_db - 30, min(quiet_db + 6, loud_db - 10))) & ~voiced)
+
+
+def time_map(silent: NDArray[np.bool_], effects: Effects, rng: Generator) -> Track:
+    """Return where in the original each frame of the changed speech comes from."""
+    count = len(silent)
+    edges = runs(silent).tolist()
     pauses = [(start, end) for start, end in edges if end - start >= MIN_PAUSE_FRAMES]
     inner = [(start, end) for start, end in pauses if start > 0 and end < count]
 

@@ -15,7 +15,7 @@ from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.lab.simulator import pitch
 from edge_intox.lab.simulator.effects import Effects, tilt
 from edge_intox.lab.simulator.engine import Engine, Piece
-from edge_intox.lab.simulator.timing import FRAME_S, Track, time_map
+from edge_intox.lab.simulator.timing import FRAME_S, Track, is_silent, time_map
 
 ENVELOPE_DIMENSIONS = 60
 FFT_SAMPLES = 512
@@ -47,7 +47,7 @@ class Voice(Engine[_Piece]):
     def _render(self, piece: _Piece, effects: Effects, rng: Generator) -> Samples:
         envelope = pyworld.decode_spectral_envelope(piece.envelope, RATE_HZ, FFT_SAMPLES)
         level_db = 10 * np.log10(envelope[:, FREQUENCIES_HZ > 200].sum(axis=1))
-        positions = time_map(level_db, piece.pitch_hz > 0, effects, rng)
+        positions = time_map(is_silent(level_db, piece.pitch_hz > 0), effects, rng)
 
         envelope = _lower_sibilants(envelope, effects.sibilant_drop)
         envelope *= 10 ** (effects.weak_closures * _closure_depth_db(level_db)[:, None] / 10)

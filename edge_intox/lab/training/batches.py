@@ -1,166 +1,149 @@
 """Draws what one training step sees."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 from edge_intox.errors import CorpusError
-from edge_intox.lab.training.augmentation import OnlineAugmenter
-from edge_intox.lab.training.examples import SPEEDS, Examples, Excerpt
+from edge_intox.lab.simulator import effects
+from edge_intox.lab.simulator.effects import Effects
+from edge_intox.lab.training.augmentation import SPEEDS, OnlineAugmenter, Scene
+from edge_intox.lab.training.examples import DOSES, Examples, Take
 
 # The paper's batch is one speaker. Batch normalization would then subtract the speaker in training,
 # which it cannot do in use. So a batch has several, each z-normalized by its own references.
-SPEAKERS = 5
 REFERENCES = 4
 QUERIES = 4
-# Single windows of any speaker, for the speaker embedding's loss.
-SINGLES = 48
-# In a hard batch, this many of them are augmented online, and half of the kept windows reverberate.
-AUGMENTED = 36
-NON_SPEECH = 8
-REVERBERANT_SHARE = 0.5
+# Single windows of any speaker, at any tempo. Only those as recorded have a reference for F0.
+RECORDED_SHARE = 0.6
+MAX_LOG_DURATION = 0.25
+NON_SPEECH = 5
+
+
+class Mix(NamedTuple):
+    groups: int
+    singles: int
+    # The simulator's effects are drawn afresh where they can be, and are themselves learned. The
+    # label of alcohol alone says too little about one window for the embedding to learn from.
+    learns_effects: bool
 
 
 class Batch(NamedTuple):
     """Rows are the references and then the queries, both as (window, speaker); then singles;
-    then non-speech. Windows from online augmentation are the last of the singles."""
+    then non-speech."""
 
     features: NDArray[np.float32]
+    targets: NDArray[np.float32]  # (window, frame, column)
     speakers: NDArray[np.int64]  # of every row but the non-speech
+    log_durations: NDArray[np.float32]  # how far each of those was stretched
     intoxicated: NDArray[np.float32]  # of the queries
-    log_durations: NDArray[np.float32]  # of the references and queries
-    augmented_log_durations: NDArray[np.float32]
+    effects: NDArray[np.float32]  # of the references and queries, as (window, speaker, effect)
 
 
-@dataclass(frozen=True)
-class _PseudoSpeaker:
-    """A speaker at one playback speed. Each counts as a speaker of its own."""
-
-    label: int
-    features: NDArray[np.float16]
-    excerpts: list[Excerpt]
-    speech: NDArray[np.int16]
+class _Row(NamedTuple):
+    speaker: int
+    speed: int
+    take: Take
+    timing: Effects
+    scene: Scene
 
 
 class Batches:
     def __init__(
-        self,
-        speakers: Sequence[Examples],
-        non_speech: Sequence[Examples],
-        augmenter: OnlineAugmenter,
-        *,
-        simulated: bool,
+        self, speakers: Sequence[Examples], augmenter: OnlineAugmenter, *, simulated: bool
     ) -> None:
-        groups = [
-            (speaker.features, excerpts, speaker.speech)
-            for speaker in speakers
-            for speed in SPEEDS
-            if (excerpts := [excerpt for excerpt in speaker.excerpts if excerpt.speed == speed])
-        ]
-        self._people = [_PseudoSpeaker(label, *group) for label, group in enumerate(groups)]
-        self._comparable = [person for person in self._people if _references(person)]
-        if not any(
-            excerpt.intoxicated for person in self._comparable for excerpt in person.excerpts
-        ):
+        self.speakers, self.augmenter, self._simulated = speakers, augmenter, simulated
+        # Favour those with more speech, but not so much that they crowd out the rest.
+        self._weights = np.sqrt([len({take.source for take in each.takes}) for each in speakers])
+        self._comparable = self._weights * [bool(_references(each)) for each in speakers]
+        if not self._comparable @ [any(t.intoxicated for t in each.takes) for each in speakers]:
             raise CorpusError(
                 "no training speaker has both sober and intoxicated speech to compare. "
                 "Give at least 40 s of speech for each, some of it sober."
             )
-        self._recorded = [person for person in self._people if len(person.speech)]
-        self._non_speech, self._augmenter = non_speech, augmenter
-        self._simulated = simulated
-        self.speakers = len(self._people)
+        self.classes = len(speakers) * len(SPEEDS)
 
-    def draw(self, frames: int, rng: Generator, *, hard: bool = True) -> Batch:
-        groups = [self._group(each, rng) for each in _choose(self._comparable, SPEAKERS, rng)]
-        paired = [pair for row in zip(*groups, strict=True) for pair in row]
-        singles = [
-            (person, person.excerpts[rng.integers(len(person.excerpts))])
-            for person in _choose(self._people, SINGLES - AUGMENTED * hard, rng)
-        ]
+    def draw(self, mix: Mix, frames: int, rng: Generator, hardness: float = 1.0) -> Batch:
+        groups = [self._group(i, rng, hardness) for i in _choose(self._comparable, mix.groups, rng)]
+        paired = [row for rows in zip(*groups, strict=True) for row in rows]
+        if mix.learns_effects:
+            first = REFERENCES * mix.groups
+            paired[first:] = [
+                row._replace(timing=_retimed(row.take, rng)) for row in paired[first:]
+            ]
+        singles = [self._single(i, rng, hardness) for i in _choose(self._weights, mix.singles, rng)]
+        rows = paired + singles
         windows = [
-            person.features[excerpt.start + rng.integers(excerpt.count)]
-            for person, excerpt in paired + singles
-        ]
-        rows = [_varied(window, frames, rng, reverberant=hard) for window in windows]
-        talkers, log_durations = _choose(self._recorded, AUGMENTED * hard, rng), []
-        for person in talkers:
-            window, log_duration = self._augmenter.draw(
-                person.speech, person.excerpts[0].speed, frames, rng
+            self.augmenter.speech(
+                self.speakers[who], take, SPEEDS[speed], timing, scene, frames, rng
             )
-            rows.append(_varied(window, frames, rng, reverberant=False))
-            log_durations.append(log_duration)
-        for index in rng.integers(len(self._non_speech), size=NON_SPEECH):
-            sounds = self._non_speech[index].features
-            rows.append(_varied(sounds[rng.integers(len(sounds))], frames, rng, reverberant=hard))
+            for who, speed, take, timing, scene in rows
+        ]
+        windows += [self.augmenter.non_speech(frames, rng) for _ in range(NON_SPEECH)]
+        features, targets = map(np.stack, zip(*windows, strict=True))
         return Batch(
-            np.stack(rows),
-            np.array([each.label for each in [person for person, _ in paired + singles] + talkers]),
-            np.array([t.intoxicated for _, t in paired[REFERENCES * SPEAKERS :]], np.float32),
-            np.array([excerpt.log_duration for _, excerpt in paired], np.float32),
-            np.array(log_durations, np.float32),
+            features,
+            targets,
+            np.array([row.speaker * len(SPEEDS) + row.speed for row in rows]),
+            np.log([effects.factor(row.timing.speech_duration) for row in rows], dtype=np.float32),
+            np.array(
+                [row.take.intoxicated for row in paired[REFERENCES * mix.groups :]], np.float32
+            ),
+            np.array([astuple(row.timing) for row in paired], np.float32).reshape(
+                REFERENCES + QUERIES, mix.groups, -1
+            ),
         )
 
-    def _group(
-        self, person: _PseudoSpeaker, rng: Generator
-    ) -> list[tuple[_PseudoSpeaker, Excerpt]]:
-        references = _references(person)
-        reference = references[rng.integers(len(references))]
+    def _single(self, speaker: int, rng: Generator, hardness: float) -> _Row:
+        takes, rendered = self.speakers[speaker].takes, rng.random() > RECORDED_SHARE
+        take = _any([each for each in takes if each.rendered == rendered], rng)
+        # Pauses change on their own, since a speaking style changes them far more than alcohol.
+        stretch = float(np.expm1(rng.uniform(-MAX_LOG_DURATION, MAX_LOG_DURATION)))
+        timing = replace(effects.speaking_style(rng), speech_duration=stretch)
+        speed = int(rng.integers(len(SPEEDS)))
+        return _Row(speaker, speed, take, timing, self.augmenter.scene(rng, hardness))
+
+    def _group(self, speaker: int, rng: Generator, hardness: float) -> Iterator[_Row]:
+        speed, takes = int(rng.integers(len(SPEEDS))), self.speakers[speaker].takes
+        reference = _any(_references(self.speakers[speaker]), rng)
+        scene = self.augmenter.scene(rng, hardness)._replace(second=None)
+        yield from [_Row(speaker, speed, reference, reference.timing, scene)] * REFERENCES
         # Only the vocoder makes simulated alcohol, so sober queries must have been through it
         # too. The reference may be either, which teaches that the vocoder means nothing.
         others = [
-            excerpt
-            for excerpt in person.excerpts
-            if excerpt.source != reference.source and (excerpt.rendered or not self._simulated)
+            take
+            for take in takes
+            if take.source != reference.source and (take.rendered or not self._simulated)
         ] or [reference]
-        excerpts = [reference] * REFERENCES
         for index in range(QUERIES):
-            pool = [
-                excerpt for excerpt in others if excerpt.intoxicated == bool(index % 2)
-            ] or others
-            pool = [excerpt for excerpt in pool if excerpt.session != reference.session] or pool
-            excerpts.append(pool[rng.integers(len(pool))])
-        return [(person, excerpt) for excerpt in excerpts]
+            pool = [take for take in others if take.intoxicated == bool(index % 2)] or others
+            take = _any([take for take in pool if take.session != reference.session] or pool, rng)
+            yield _Row(speaker, speed, take, take.timing, self.augmenter.scene(rng, hardness))
 
 
-def _references(person: _PseudoSpeaker) -> list[Excerpt]:
-    if len({excerpt.source for excerpt in person.excerpts}) < 2:
+def _retimed(take: Take, rng: Generator) -> Effects:
+    """A take's effects, with another draw of those that are applied online."""
+    drawn = effects.another_day(rng) + effects.speaking_style(rng)
+    if take.intoxicated:
+        drawn += effects.alcohol(rng.uniform(*DOSES), rng)
+    names = "speech_duration", "pause_length", "pause_count", "uneven_tempo"
+    return replace(take.timing, **{name: getattr(drawn, name) for name in names})
+
+
+def _references(speaker: Examples) -> list[Take]:
+    if len({take.source for take in speaker.takes}) < 2:
         return []
-    return [excerpt for excerpt in person.excerpts if excerpt.enrolls and excerpt.count > 2]
+    return [take for take in speaker.takes if take.enrolls]
 
 
-def _choose(people: list[_PseudoSpeaker], count: int, rng: Generator) -> list[_PseudoSpeaker]:
-    """Favour those with more speech, but not so much that they crowd out the rest."""
-    weights = np.sqrt([len(person.excerpts) for person in people])
-    return [people[index] for index in rng.choice(len(people), count, p=weights / weights.sum())]
+def _choose(weights: NDArray[np.floating], count: int, rng: Generator) -> list[int]:
+    chosen: list[int] = rng.choice(len(weights), count, p=weights / weights.sum()).tolist()
+    return chosen
 
 
-def _varied(
-    window: NDArray[np.floating], frames: int, rng: Generator, *, reverberant: bool
-) -> NDArray[np.float32]:
-    start = rng.integers(max(len(window) - frames, 0) + 1)
-    crop = window[start : start + frames].astype(np.float32)
-    if reverberant and rng.random() < REVERBERANT_SHARE:
-        crop = _reverberated(crop, rng)
-    if rng.random() < 0.4:  # frequency masking, as in SpecAugment
-        low = rng.integers(crop.shape[1])
-        crop[:, low : low + rng.integers(1, 7)] = 0
-    return crop
-
-
-def _reverberated(features: NDArray[np.float32], rng: Generator) -> NDArray[np.float32]:
-    """Add a room's decay to the power in each band. It smears speech much as slurring does."""
-    power = np.exp(features)
-    decay = 10 ** (-6 * 0.01 / rng.uniform(0.06, 0.45))  # 60 dB in that many seconds
-    tail = lfilter([1 - decay], [1, -decay], power, axis=0)
-    gain_db = np.interp(np.linspace(0, 4, power.shape[1]), range(5), rng.normal(0, 3, 5))
-    gain = 10 ** ((gain_db + rng.uniform(-10, 5)) / 10)
-    # Reflections add at random phases, which matters most in the narrow bands at the bottom.
-    ripple = rng.standard_normal(power.shape, np.float32) * np.linspace(0.7, 0.3, power.shape[1])
-    reverberant = np.log(power + tail * gain * np.exp(ripple))
-    return np.asarray(reverberant - reverberant.mean(axis=0) + features.mean(axis=0), np.float32)
+def _any(takes: list[Take], rng: Generator) -> Take:
+    return takes[rng.integers(len(takes))]

@@ -12,19 +12,19 @@ import numpy as np
 import onnx
 import torch
 
-from edge_intox.frontend.fbank import Features
+from edge_intox.frontend.fbank import Features, FilterbankSettings
 from edge_intox.frontend.segmenter import WINDOW
 from edge_intox.lab.training.resnet import MultiTaskResNet
 from edge_intox.model.folder import WEIGHTS, read_spec, read_verified
 from edge_intox.network.head import Head
-from edge_intox.network.trunk import INPUT, OUTPUTS
+from edge_intox.network.trunk import FRAME_OUTPUTS, INPUT, OUTPUTS
 
 # isort: split
 # After network.trunk, which turns off ONNX Runtime's telemetry.
 from onnxruntime import quantization
 
 
-def float_graph(module: torch.nn.Module, example: Features, outputs: list[str] = OUTPUTS) -> bytes:
+def float_graph(module: torch.nn.Module, example: Features, outputs: list[str]) -> bytes:
     """Export a module that takes one window's features."""
     with _quiet():
         program = torch.onnx.export(
@@ -94,16 +94,21 @@ def weights_of(network: MultiTaskResNet) -> bytes:
 def load_weights(folder: Path) -> MultiTaskResNet:
     """Return a model folder's network as PyTorch had it."""
     spec = read_spec(folder)
-    network = MultiTaskResNet(spec.shape, spec.filterbank.bands, spec.readouts)
+    network = MultiTaskResNet(spec.shape, spec.filterbank, spec.readouts)
     arrays = np.load(io.BytesIO(read_verified(folder, WEIGHTS, spec)))
     network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return network.eval()
 
 
+def trunk_graph(network: MultiTaskResNet, filterbank: FilterbankSettings) -> bytes:
+    example = np.zeros(filterbank.features_shape(WINDOW), np.float32)
+    outputs = OUTPUTS + FRAME_OUTPUTS * bool(network.shape.frame_width)
+    return float_graph(network.trunk, example, outputs)
+
+
 def float_trunk(folder: Path) -> bytes:
     """A model folder's trunk before it was quantized."""
-    example = np.zeros(read_spec(folder).filterbank.features_shape(WINDOW), np.float32)
-    return float_graph(load_weights(folder).trunk, example)
+    return trunk_graph(load_weights(folder), read_spec(folder).filterbank)
 
 
 @contextmanager

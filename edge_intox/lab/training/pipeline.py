@@ -10,6 +10,7 @@ import torch
 
 from edge_intox.errors import CorpusError
 from edge_intox.frontend.fbank import FilterbankSettings
+from edge_intox.frontend.segmenter import WINDOW
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.calibration.fit import MIN_SPEAKERS
 from edge_intox.lab.calibration.pipeline import CalibrationPlan, calibrate, divide, require_enough
@@ -21,10 +22,10 @@ from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
 from edge_intox.lab.simulator.noise import Noise
 from edge_intox.lab.training import export
 from edge_intox.lab.training.augmentation import OnlineAugmenter
-from edge_intox.lab.training.batches import Batches
+from edge_intox.lab.training.batches import Batches, Mix
 from edge_intox.lab.training.compensation import apply_wccn, project_out_vocoder
 from edge_intox.lab.training.examples import ExampleBuilder
-from edge_intox.lab.training.loop import WHOLE_FRAMES, Phase, fit
+from edge_intox.lab.training.loop import Phase, fit
 from edge_intox.lab.training.resnet import MultiTaskResNet
 from edge_intox.model.folder import (
     BUNDLED,
@@ -36,16 +37,18 @@ from edge_intox.model.folder import (
     sha256,
     write_folder,
 )
-from edge_intox.model.spec import FORMAT, ModelSpec, NetworkShape
+from edge_intox.model.spec import FORMAT, ModelSpec
 from edge_intox.network.head import Head
+from edge_intox.network.shape import NetworkShape
 from edge_intox.network.trunk import OnnxTrunk
 
-# A new network learns from the cached examples alone, and then for as long again from hard batches.
-FIRST_RATE, SECOND_RATE = 6e-3, 4e-3
+# A new network learns voices and frames first, and then the simulator's effects beside them.
+FIRST_SHARE, FIRST_RATE, SECOND_RATE = 5 / 9, 5e-3, 3.5e-3
+FIRST_MIX = Mix(groups=3, singles=51, learns_effects=False)
+FIRST_RAMP_SHARE, FIRST_UNTIL = 0.35, 5 / 7
 # Fine-tuning has a low rate, or the network would forget the speakers that it was trained on.
 TUNING_RATE = 5e-4
 QUANTIZATION_BATCHES = 3
-SPEAKERS_PER_NON_SPEECH_JOB = 16
 
 log = logging.getLogger(__name__)
 
@@ -77,36 +80,39 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
     noise = Noise.load(plan.noise, "train")  # fails now, not in a worker
 
     torch.manual_seed(plan.seed)
+    mix = Mix(groups=5, singles=39, learns_effects=not labelled)
     if isinstance(plan.start, Path):
         parent = Model.load(plan.start).spec
         network = export.load_weights(plan.start)
-        phases = [Phase(plan.steps, TUNING_RATE, hard=True)]
+        phases = [Phase(plan.steps, TUNING_RATE, mix)]
         shape, filterbank, origin = parent.shape, parent.filterbank, parent.sha256[WEIGHTS]
     else:
         parent = read_spec(BUNDLED)
         shape, filterbank, origin = plan.start.shape, plan.start.filterbank, "scratch"
-        network, last = MultiTaskResNet(shape, filterbank.bands), plan.steps // 2
+        network = MultiTaskResNet(shape, filterbank)
+        first = round(plan.steps * FIRST_SHARE)
         phases = [
-            Phase(plan.steps - last, FIRST_RATE, hard=False),
-            Phase(last, SECOND_RATE, hard=True),
+            Phase(first, FIRST_RATE, FIRST_MIX, FIRST_RAMP_SHARE, FIRST_UNTIL),
+            Phase(plan.steps - first, SECOND_RATE, mix),
         ]
 
-    builder = ExampleBuilder(plan.noise, filterbank, not labelled, plan.seed)
-    cache, jobs = DiskCache(work, mmap=True), max(len(training) // SPEAKERS_PER_NON_SPEECH_JOB, 1)
-    speakers = [e for e in cache.map("making examples", builder.speaker, training) if e.excerpts]
-    non_speech = list(cache.map("making non-speech", builder.non_speech, range(jobs)))
-    augmenter = OnlineAugmenter(noise, filterbank, np.random.default_rng(plan.seed))
-    batches = Batches(speakers, non_speech, augmenter, simulated=not labelled)
-    run = fit, builder, training, shape, origin, phases
+    builder, cache = ExampleBuilder(not labelled, plan.seed), DiskCache(work, mmap=True)
+    speakers = [each for each in cache.map("making examples", builder, training) if each.takes]
+    augmenter = OnlineAugmenter(noise, speakers, filterbank, np.random.default_rng(plan.seed))
+    batches = Batches(speakers, augmenter, simulated=not labelled)
+    run = fit, builder, training, plan.noise, shape, filterbank, origin, phases
     fit(network, batches, phases, plan.seed, cache.path(run, ".checkpoint"))
 
     log.info("exporting and quantizing")
     rng = np.random.default_rng(plan.seed)
-    apply_wccn(network, speakers, rng)
-    project_out_vocoder(network, speakers, rng)
-    windows = [w for _ in range(QUANTIZATION_BATCHES) for w in batches.draw(WHOLE_FRAMES, rng)[0]]
+    apply_wccn(network, batches, rng)
+    project_out_vocoder(network, batches, rng)
+    frames, _ = filterbank.features_shape(WINDOW)
+    windows = [
+        w for _ in range(QUANTIZATION_BATCHES) for w in batches.draw(mix, frames, rng).features
+    ]
     files = {
-        TRUNK: export.quantized(export.float_graph(network.trunk, windows[0]), windows),
+        TRUNK: export.quantized(export.trunk_graph(network, filterbank), windows),
         HEAD: export.head_of(network).to_bytes(),
         WEIGHTS: export.weights_of(network),
     }
@@ -125,7 +131,7 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
             "steps": plan.steps,
             "seed": plan.seed,
             "training_speakers": len(speakers),
-            "training_windows": sum(len(speaker.features) for speaker in speakers),
+            "training_takes": sum(len(speaker.takes) for speaker in speakers),
         },
         notes=[],
         cohorts=with_cohort(earlier, "trained", training),

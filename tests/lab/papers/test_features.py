@@ -11,9 +11,9 @@ from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.papers import descriptors
 from edge_intox.lab.papers.cutting import pieces, random_pieces, without_pauses
 from edge_intox.lab.papers.functionals import functionals, hierarchical
-from edge_intox.lab.papers.phones import Phone, phones_of
 from edge_intox.lab.papers.rate import duration_norms, rate_features
 from edge_intox.lab.papers.study import Utterance
+from edge_intox.lab.phones import Phone, phones_of
 from tests.lab.mock_corpora import write_alc_recording
 from tests.support import hiss, silence
 
@@ -107,7 +107,7 @@ def test_alcs_own_alignment_gives_the_phones_and_the_pauses(tmp_path, words, lay
     phones = [("<p:>", 0, 8000), ("a:", 8000, 8000), ("<nib>", 16000, 800), ("t", 16800, 1600)]
     write_alc_recording(tmp_path, layout, 1, 2001, 8, words, 0, phones=phones)
     ((path, said),) = read_corpus(tmp_path)[0].words.items()
-    found = phones_of(utterance(path, said))
+    found = phones_of(path, said)
     assert [phone.kind for phone in found] == ["pause", "vowel", "pause", "consonant"]
     assert found[1][2:] == pytest.approx((0.5, 1))
     expected = np.concatenate([words[8000:16000], words[16800:18400]])
@@ -120,13 +120,13 @@ def test_a_transcript_is_aligned_unless_a_word_is_unknown(reference_audio, wav):
         row = next(r for r in rows if r["transcript"].startswith("HE ") and float(r["seconds"]) < 4)
     speech = soundfile.read(reference_audio / row["path"])[0]
     path, text = wav(np.concatenate([silence(1), speech])), row["transcript"]
-    phones = phones_of(utterance(path, f'"{text.capitalize()}."'))
+    phones = phones_of(path, f'"{text.capitalize()}."')
     first, second, *_ = (phone for phone in phones if phone.kind != "pause")
     assert (first.label, second.label, second.kind) == ("HH", "IY", "vowel")
     assert 1 <= first.start_s < 2
-    assert phones_of(utterance(path, f"{text} ZZYZXQ")) == []
-    assert phones_of(utterance(path, " ".join([text] * 30))) == []
-    assert phones_of(utterance(path, text)) == phones
+    assert phones_of(path, f"{text} ZZYZXQ") == []
+    assert phones_of(path, " ".join([text] * 30)) == []
+    assert phones_of(path, text) == phones
 
 
 def test_pieces_have_the_published_lengths_and_leave_out_short_recordings(wav, words):

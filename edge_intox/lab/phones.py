@@ -11,7 +11,7 @@ import soundfile
 
 from edge_intox.audio.recording import load_recording
 from edge_intox.lab.corpus.alc import aligned_phones
-from edge_intox.lab.papers.study import Utterance
+from edge_intox.lab.corpus.sessions import Words
 
 Kind = Literal["vowel", "consonant", "pause"]
 
@@ -27,14 +27,14 @@ class Phone(NamedTuple):
     end_s: float
 
 
-def phones_of(utterance: Utterance) -> list[Phone]:
+def phones_of(path: Path, said: Words) -> list[Phone]:
     """There are none without a transcript, or if it has a word that the aligner does not know."""
-    if isinstance(utterance.words, Path):
-        return marked_phones(utterance)
-    words = re.findall(r"[\w']+", utterance.words.lower().replace("\u2019", "'"))
+    if isinstance(said, Path):
+        return marked_phones(path, said)
+    words = re.findall(r"[\w']+", said.lower().replace("\u2019", "'"))
     if not words or not all(map(_decoder().lookup_word, words)):
         return []
-    samples = load_recording(utterance.path)
+    samples = load_recording(path)
     pcm = (samples * (30_000 / (np.abs(samples).max() or 1))).astype(np.int16).tobytes()
     decoder = _decoder()
     try:
@@ -51,12 +51,12 @@ def phones_of(utterance: Utterance) -> list[Phone]:
     ]
 
 
-def marked_phones(utterance: Utterance) -> list[Phone]:
+def marked_phones(path: Path, said: Words) -> list[Phone]:
     """Only those that came with the corpus."""
-    if not isinstance(utterance.words, Path):
+    if not isinstance(said, Path):
         return []
-    sample_s = 1 / soundfile.info(utterance.path).samplerate
-    return [_phone(*each, sample_s, SAMPA) for each in aligned_phones(utterance.words)]
+    sample_s = 1 / soundfile.info(path).samplerate
+    return [_phone(*each, sample_s, SAMPA) for each in aligned_phones(said)]
 
 
 def _phone(
