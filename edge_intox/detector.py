@@ -6,7 +6,7 @@ It joins four parts. The `FeatureExtractor` cuts speech into windows and measure
 """
 
 import unicodedata
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator
 
 import msgspec
@@ -28,8 +28,10 @@ from edge_intox.events import (
 )
 from edge_intox.features.cues import CUES
 from edge_intox.frontend.segmenter import Tick
+from edge_intox.model.calibration import Thresholds
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures
 from edge_intox.model.folder import Model
+from edge_intox.profile.history import Lesson
 from edge_intox.profile.profile import Profile
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.scoring.llr import CueChange
@@ -38,6 +40,9 @@ from edge_intox.speaker.verification import SpeakerVerifier
 from edge_intox.trip.health import InputHealth
 from edge_intox.trip.life import Trip
 from edge_intox.trip.saved import TripState, read_saved
+
+# A caller who never asks for them must not pay for them.
+MAX_ENDED_LESSONS = 100
 
 
 class Detector:
@@ -62,6 +67,7 @@ class Detector:
         self._scored = 0
         self._alarmed: list[str] = []  # the driver of each alarm
         self._skipped: Counter[Skip] = Counter()
+        self._ended: deque[Lesson] = deque(maxlen=MAX_ENDED_LESSONS)
         # The latest second: where it held speech, and how full the next window is.
         self.last_tick = Tick(0.0, 0.0, dead=False)
         self._opening: list[Event] = [self._begin_trip(0.0, previous=None)]
@@ -143,6 +149,19 @@ class Detector:
         """Seconds into the stream."""
         return self._extractor.t
 
+    @property
+    def thresholds(self) -> Thresholds:
+        """The model's, at the shares that the configuration sets."""
+        return self._trip.thresholds
+
+    def lessons(self) -> list[Lesson]:
+        """What the trip so far would add to the history of a driver who has agreed to learning."""
+        return self._trip.lessons()
+
+    def ended_lessons(self) -> list[Lesson]:
+        """The same of the trips that have ended since this was last called."""
+        return [self._ended.popleft() for _ in range(len(self._ended))]
+
     def cues(self, driver: str) -> dict[str, CueChange]:
         """What that driver's evidence now rests on. Empty until they have been scored."""
         changes = self._trip.evidence.changes(driver)
@@ -150,12 +169,13 @@ class Detector:
 
     def summary(self, file: str | None = None) -> Summary:
         now, evidence = self._trip.now, self._trip.evidence
+        scored = now.driver if now.driver in evidence else None
         return Summary(
             file,
             now.driver,
             now.state,
             len(self._alarmed),
-            evidence.llr(now.driver) if now.driver and now.driver in evidence else None,
+            evidence.llr(scored) if scored else None,
             self._scored,
             self.t,
             self.model.basis,
@@ -163,6 +183,7 @@ class Detector:
             dict(self._skipped.most_common()),
             now.reasons,
             tuple(dict.fromkeys(self._alarmed)),
+            evidence.mean_changes(scored) if scored else {},
         )
 
     def save(self) -> bytes:
@@ -205,6 +226,7 @@ class Detector:
     def _hand_over(self, scored: Scored) -> list[StateChanged]:
         """End the trip, and begin this speaker's with the evidence that there is on them."""
         old = self._trip
+        self._ended += old.lessons()
         ending = old.hand_over(scored.t)
         opening = self._begin_trip(scored.t, State.UNKNOWN)
         self._trip.evidence.restore(old.evidence.save(), [scored.driver])
@@ -225,6 +247,7 @@ class Detector:
         return [health, *self._trip.on_health(health.t)] if health else []
 
     def _next_trip(self, t: float) -> StateChanged:
+        self._ended += self._trip.lessons()
         return self._begin_trip(t, previous=self._trip.now.state)
 
     def _begin_trip(self, t: float, previous: State | None) -> StateChanged:

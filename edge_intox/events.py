@@ -94,6 +94,12 @@ class WindowsSkipped(_Reason, frozen=True, tag="windows_skipped"):
     cause: Skip
 
 
+class VoiceMismatch(_Reason, frozen=True, tag="voice_mismatch"):
+    """Somebody talks, but never in the named driver's voice. That may be the worst case."""
+
+    driver: str
+
+
 class SeveralDrivers(_Reason, frozen=True, tag="several_drivers"):
     """These enrolled people all talk, and none was named as the driver."""
 
@@ -121,6 +127,7 @@ Reason = (
     | TooLittleSpeech
     | NoRecentSpeech
     | WindowsSkipped
+    | VoiceMismatch
     | SeveralDrivers
     | NotListening
     | Phrase
@@ -201,6 +208,7 @@ class Summary(_Message, frozen=True, tag="summary"):
     skipped: dict[Skip, int]
     reason_codes: tuple[Reason, ...] = ()
     alarmed_drivers: tuple[str, ...] = ()  # whose the `alarms` were
+    cues: dict[str, float] = {}  # the trip's mean changes from the baseline, in true units
 
 
 class Heartbeat(_Stampable, frozen=True, tag="heartbeat"):

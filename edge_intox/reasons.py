@@ -46,6 +46,11 @@ def phrase(reason: Reason) -> str:
             return "no recent speech from the driver"
         case events.WindowsSkipped(cause):
             return SKIPS[cause]
+        case events.VoiceMismatch(driver):
+            return (
+                f"somebody talks, but never in the voice of {driver}: another person may be "
+                "driving, or the voice may be greatly changed"
+            )
         case events.SeveralDrivers(drivers):
             return f"{' and '.join(drivers)} talk, and nobody has said who drives"
         case events.NotListening(status):

@@ -220,7 +220,8 @@ def test_a_new_profile_starts_the_evidence_over_and_a_colleagues_does_not(
     evidence = detector.summary().evidence
     assert detector.use(model, profile, bea, config=Config()) == []
     assert (detector.summary().state, detector.summary().evidence) == (BASELINE, evidence)
-    assert states(detector.use(model, dataclasses.replace(profile), config=Config())) == [UNKNOWN]
+    enrolled_again = dataclasses.replace(profile, baseline=dataclasses.replace(profile.baseline))
+    assert states(detector.use(model, enrolled_again, config=Config())) == [UNKNOWN]
     assert detector.summary().evidence is None
 
 

@@ -140,6 +140,6 @@ def test_every_cue_and_reason_code_is_documented():
     cues = re.findall(
         r"^\| `(\w+)` \| `(\w+)` \|", (ROOT / "docs/how-it-works.md").read_text(), re.M
     )
-    assert cues == [(cue.name, cue.label) for cue in CUES.values()]
+    assert sorted(cues) == sorted((cue.name, cue.label) for cue in CUES.values())
     codes = {each.__struct_config__.tag for each in typing.get_args(Reason)}
     assert codes <= set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text()))

@@ -7,7 +7,15 @@ import pytest
 
 from edge_intox import Config, Detector
 from edge_intox.cli.setup import Setup
-from edge_intox.events import DriverChanged, NoProfile, Scored, State, StateChanged
+from edge_intox.events import (
+    DriverChanged,
+    LikeBaseline,
+    NoProfile,
+    Scored,
+    State,
+    StateChanged,
+    VoiceMismatch,
+)
 from edge_intox.profile.profile import Profile
 from tests.support import hiss, run, states, trip
 
@@ -126,7 +134,7 @@ def test_nothing_is_left_of_a_driver_who_is_forgotten(alarmed, named):
 
 def test_replay_with_a_named_driver_loads_the_colleagues_too(store, model, bea_speech):
     store.save("bea", bea_speech, model)
-    detector = Setup(None, profiles=store.folder).new_detector("ana")()
+    detector = Setup(None, profiles=store.folder).detector("ana")
     assert detector.summary().driver == "ana"
     assert changes(detector.name_driver("bea"))[-1] == ("bea", UNKNOWN)
 
@@ -160,3 +168,13 @@ def test_a_restart_without_the_named_drivers_profile_holds_the_alarm_and_the_nam
     restarted.restore(alarmed.save(), enrolled=["bea"])
     assert set(changes(restarted.feed(bea_for(30)))) == {("ana", UNKNOWN)}
     assert changes(restarted.use(model, profile, bea, config=Config())) == [("ana", ALARM)]
+
+
+def test_a_named_driver_whose_voice_never_matches_is_said_to(model, profile, other_sober, sober):
+    def codes(*audio, **options):
+        return trip(model, [profile], *audio, **options)[1].reason_codes
+
+    assert VoiceMismatch("ana") in codes(other_sober, driver="ana")
+    assert VoiceMismatch("ana") not in codes(other_sober)  # nobody said that ana drives
+    assert VoiceMismatch("ana") not in codes(other_sober[: 15 * 16000], driver="ana")
+    assert codes(other_sober, sober, driver="ana") == (LikeBaseline(),)

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from edge_intox.cli import options
-from edge_intox.views.text import note, print_error, printable
+from edge_intox.views.text import print_error
 
 
 @click.command("adapt")
@@ -28,7 +28,7 @@ def command(
     from edge_intox.cli.setup import Setup
     from edge_intox.lab.adaptation.pipeline import adapt
     from edge_intox.lab.corpus.read import read_corpus
-    from edge_intox.views.calibration import comparison
+    from edge_intox.views.calibration import comparison, show_written
 
     setup = Setup(config, model=model)
     old = setup.model.calibration
@@ -50,7 +50,5 @@ def command(
         )
         return 2
     result.write(out)
-    for text in result.spec.notes:
-        note(f"note: {text}.")
-    click.echo(f"Wrote {printable(str(out))}, with basis {result.spec.basis}. Use it with --model.")
+    show_written(result.spec, out)
     return 0

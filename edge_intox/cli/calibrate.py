@@ -5,13 +5,13 @@ import click
 
 from edge_intox.cli import options
 from edge_intox.errors import extra
-from edge_intox.views.text import note, printable
 
 
 @click.command("calibrate")
 @click.argument("corpus", type=options.PATH)
 @click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
 @options.noise
+@options.sober
 @options.alc_channel
 @options.model
 @options.config
@@ -22,6 +22,7 @@ def command(
     corpus: Path,
     out: Path,
     noise: Path | None,
+    sober: Path | None,
     channel: str,
     model: str | None,
     config: Path | None,
@@ -35,16 +36,16 @@ def command(
     features of this one.
     """
     from edge_intox.cli.setup import Setup
-    from edge_intox.lab.corpus.read import read_corpus
+    from edge_intox.lab.corpus.read import read_corpora
     from edge_intox.model.folder import read_files, write_folder
-    from edge_intox.views.calibration import comparison
+    from edge_intox.views.calibration import comparison, show_written
 
     with extra("calibrate"):
         from edge_intox.lab.calibration import pipeline
 
     setup = Setup(config, model=model)
     old, files = setup.model, read_files(setup.model_folder, setup.model.spec)
-    _, held_out = pipeline.divide(read_corpus(corpus, channel), old.spec.cohorts)
+    _, held_out = pipeline.divide(read_corpora(corpus, sober, channel), old.spec.cohorts)
     pipeline.require_enough(held_out)
     out.mkdir(parents=True, exist_ok=True)
     scratch = work or out / "unfinished"
@@ -54,6 +55,4 @@ def command(
     if work is None:
         shutil.rmtree(scratch)
     click.echo(comparison(old.calibration, spec.calibration))
-    for text in spec.notes:
-        note(f"note: {text}.")
-    click.echo(f"Wrote {printable(str(out))}, with basis {spec.basis}. Use it with --model.")
+    show_written(spec, out)

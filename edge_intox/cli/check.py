@@ -37,7 +37,7 @@ def command(driver: str | None, language: str, as_json: bool, **places: Any) -> 
 
     setup, script = Setup(**places), SCRIPTS[language]
     if not setup.store.names() and driver is None:
-        answer = setup.new_detector(None)().summary()
+        answer = setup.detector(None).summary()
     elif setup.daemon and not (places["device"] or places["channel"] or places["model"]):
         answer = _through_the_daemon(setup.daemon, driver, script)
     else:
@@ -53,7 +53,7 @@ def _at_the_microphone(setup: "Setup", driver: str | None, script: "Script") -> 
     from edge_intox.check import Check
     from edge_intox.views.guide import guide_check
 
-    check = Check(setup.new_detector(driver)())
+    check = Check(setup.detector(driver))
     device = configured_microphone(setup.config.audio)
     with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
         guide_check(f'"{device.name}"', check.listen(source), script)

@@ -7,9 +7,11 @@ import click
 
 from edge_intox.cli import options
 from edge_intox.errors import ProfileError
+from edge_intox.views.learning import learning_is_on, learning_lines
 from edge_intox.views.text import counted, print_error, printable
 
 if TYPE_CHECKING:
+    from edge_intox.cli.setup import Setup
     from edge_intox.profile.store import ProfileStore
 
 
@@ -42,10 +44,15 @@ def list_drivers(as_json: bool, **places: Any) -> int:
 @click.argument("name")
 @options.as_json
 @options.profiles
+@options.model
 @options.config
 def show(name: str, as_json: bool, **places: Any) -> None:
     """Show what is kept of a driver."""
-    facts = _facts(_store(places), name)
+    from edge_intox.cli.setup import Setup
+
+    setup = Setup(**places)
+    facts = _facts(setup.store, name)
+    facts["learning"] = _learning_facts(setup, name)
     if as_json:
         click.echo(json.dumps(facts))
         return
@@ -54,6 +61,30 @@ def show(name: str, as_json: bool, **places: Any) -> None:
     for session in facts["sessions"]:
         click.echo(line.format(**session))
     click.echo(f"That speech and its statistics are kept in {printable(facts['file'])}.")
+    click.echo("\n".join(learning_lines(facts["learning"])))
+
+
+@command.command()
+@click.argument("name")
+@click.option("--off", is_flag=True, help="The driver withdraws: stop, and erase the history.")
+@click.option("--erase", is_flag=True, help="Only erase what has been learned so far.")
+@options.profiles
+@options.config
+def learn(name: str, off: bool, erase: bool, **places: Any) -> None:
+    """Record that a driver agrees to a baseline learned from their trips.
+
+    Averages of each trip are then kept, with its time. No sound is.
+    """
+    store = _store(places)
+    if off:
+        store.set_learning(name, agreed=False)
+        click.echo(f"Nothing is learned from the trips of {name}, and their history is erased.")
+    elif erase:
+        store.erase_history(name)
+        click.echo(f"Erased what was learned from the trips of {name}.")
+    else:
+        store.set_learning(name, agreed=True)
+        click.echo(learning_is_on(name))
 
 
 @command.command()
@@ -128,7 +159,7 @@ def import_driver(file: Path, name: str | None, add: bool, replace: bool, **plac
             upload = content.read(MAX_BYTES + 1)
             setup.daemon.tell(Import(setup.store.name(name), len(upload), mode), upload)
         else:
-            setup.store.save_all(name, archive.speech(), setup.model, mode)
+            setup.store.save_all(name, archive.speech(), setup.model, mode, archive.history)
     click.echo(f"Imported {_headline(_facts(setup.store, name))}.")
     click.echo("If this car has another microphone, enroll once more in it, with --add.")
 
@@ -164,6 +195,30 @@ def _facts(store: "ProfileStore", name: str) -> dict[str, Any]:
             }
             for number, session in enumerate(sessions, start=1)
         ],
+    }
+
+
+def _learning_facts(setup: "Setup", name: str) -> dict[str, Any] | None:
+    from edge_intox.features.cues import in_true_units
+    from edge_intox.frontend.segmenter import WINDOW_S
+    from edge_intox.scoring.past import driver_scorer
+
+    if not (history := setup.store.history(name)):
+        return None
+    scorer = driver_scorer(setup.store.load(name, setup.model), setup.model)
+    return {
+        "agreed_at": history.agreed_at.isoformat(timespec="seconds"),
+        "days": history.days,
+        "trips": [
+            {
+                "id": trip.id,
+                "time": trip.time and trip.time.isoformat(timespec="seconds"),
+                "speech_s": trip.windows * WINDOW_S,
+            }
+            for trip in history.trips
+        ],
+        "drift": in_true_units(scorer.drift()) if scorer.learned else {},
+        "drift_is_bounded": bool(scorer.learned and scorer.learned.is_bounded),
     }
 
 

@@ -4,6 +4,7 @@ import click
 
 from edge_intox.cli import options
 from edge_intox.profile import Mode
+from edge_intox.views.learning import learning_is_on
 from edge_intox.views.text import note, printable
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 @options.add
 @options.replace
 @click.option("--yes", is_flag=True, help="The driver has agreed: do not ask again.")
+@click.option("--learn", is_flag=True, help="The driver agrees to a baseline learned from trips.")
 @options.language
 @options.device
 @options.channel
@@ -28,6 +30,7 @@ def command(
     add: bool,
     replace: bool,
     yes: bool,
+    learn: bool,
     language: str,
     **places: Any,
 ) -> int:
@@ -43,13 +46,17 @@ def command(
     if files:
         _from_recordings(setup, name, mode, files)
     elif not _at_the_microphone(
-        setup, name, mode, language, places["device"] or places["channel"], agreed=yes
+        setup, name, mode, language, places["device"] or places["channel"], agreed=yes, learn=learn
     ):
         return 1
+    if learn:
+        store.set_learning(name, agreed=True)
 
     click.echo(f"Enrolled {name} with {store.sessions(name)[-1].speech_s:.0f} s of speech.")
     click.echo(f"The profile keeps that speech, in {printable(str(store.path(name)))}.")
     click.echo("`edge-intox drivers delete` removes all of it.")
+    if learn:
+        click.echo(learning_is_on(name))
     if not add:
         click.echo("A session on another day, with --add, is the best cure for false alarms.")
     return 0
@@ -73,7 +80,14 @@ def _from_recordings(setup: "Setup", name: str, mode: Mode, files: tuple[str, ..
 
 
 def _at_the_microphone(
-    setup: "Setup", name: str, mode: Mode, language: str, named: object, *, agreed: bool
+    setup: "Setup",
+    name: str,
+    mode: Mode,
+    language: str,
+    named: object,
+    *,
+    agreed: bool,
+    learn: bool,
 ) -> bool:
     """The daemon's, unless another is `named`. Return False if the driver declines."""
     from edge_intox.audio.microphone import configured_microphone
@@ -83,6 +97,8 @@ def _at_the_microphone(
     from edge_intox.views.scripts import SCRIPTS
 
     store, script = setup.store, SCRIPTS[language]
+    if learn:
+        script = script._replace(kept=f"{script.kept} {script.learned}")
     if isinstance(store, RemoteStore) and not named:
         if agreed := has_consent(script, given=agreed):
             guide_enrollment(

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from edge_intox.cli import options
 from edge_intox.errors import extra
@@ -8,7 +9,9 @@ from edge_intox.errors import extra
 
 @click.command("evaluate")
 @click.argument("corpus", type=options.PATH)
+@click.option("--as-recorded", is_flag=True, help="Score every speaker's recordings as they are.")
 @options.noise
+@options.sober
 @click.option("--responses", type=options.EXISTING_FOLDER, metavar="DIR", help="Impulse responses.")
 @click.option(
     "--lossless", type=options.EXISTING_FOLDER, metavar="DIR", help="Originals of some recordings."
@@ -31,7 +34,9 @@ from edge_intox.errors import extra
 @options.work
 def command(
     corpus: Path,
+    as_recorded: bool,
     noise: Path | None,
+    sober: Path | None,
     responses: Path | None,
     lossless: Path | None,
     split: str,
@@ -52,25 +57,39 @@ def command(
 
     from edge_intox.cli.setup import Setup
     from edge_intox.config import user_folder
-    from edge_intox.lab.corpus.read import read_corpus
+    from edge_intox.lab.corpus.read import read_corpora
     from edge_intox.lab.corpus.sessions import stable_seed
+    from edge_intox.lab.evaluation import report
+    from edge_intox.lab.evaluation.as_recorded import evaluate_as_recorded
 
-    sessions = read_corpus(corpus, channel)
-    with extra("lab"):
-        from edge_intox.lab.evaluation import report
-        from edge_intox.lab.evaluation.protocol import evaluate
-        from edge_intox.lab.evaluation.renderer import EvaluationRenderer
+    is_split_given = (
+        click.get_current_context().get_parameter_source("split") is ParameterSource.COMMANDLINE
+    )
+    if as_recorded and (noise or responses or lossless or is_split_given):
+        raise click.UsageError(
+            "--as-recorded takes every speaker, and adds nothing to their recordings. Leave out "
+            "--split, --noise, --responses and --lossless."
+        )
+    sessions = read_corpora(corpus, sober, channel)
+    if not as_recorded:
+        with extra("lab"):
+            from edge_intox.lab.evaluation.plots import write_plots
+            from edge_intox.lab.evaluation.protocol import evaluate
+            from edge_intox.lab.evaluation.renderer import EvaluationRenderer
 
     setup = Setup(config, model=model)
-    renderer = EvaluationRenderer(setup.model, split, noise, responses, lossless, seed)
-    run = f"evaluate-{stable_seed(repr((corpus.resolve(), setup.model.version, split, seed)))}"
-    scratch = work or user_folder("XDG_CACHE_HOME", ".cache") / run
+    run = corpus.resolve(), setup.model.version, split, seed, as_recorded
+    scratch = work or user_folder("XDG_CACHE_HOME", ".cache") / f"evaluate-{stable_seed(repr(run))}"
     scratch.mkdir(0o700, parents=True, exist_ok=True)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    results = evaluate(sessions, setup.model_folder, renderer, scratch)
+    if as_recorded:
+        results = evaluate_as_recorded(sessions, setup.model, scratch)
+    else:
+        renderer = EvaluationRenderer(setup.model, split, noise, responses, lossless, seed)
+        results = evaluate(sessions, setup.model_folder, renderer, scratch)
     click.echo(report.json_lines(results) if as_json else report.markdown(results), nl=False)
     if out:
-        report.write(results, out)
+        report.write(results, out, "" if as_recorded else write_plots(results, out))
     if work is None:
         shutil.rmtree(scratch)

@@ -30,7 +30,7 @@ def command(driver: str | None, as_json: bool, duration: float | None, **places:
     from edge_intox.views.trip import is_live, show_trip
 
     setup = Setup(**places)
-    detector = setup.new_detector(driver)()
+    detector = setup.detector(driver)
     device = configured_microphone(setup.config.audio)
     block_s = WATCHED_BLOCK_S if is_live(as_json) else BLOCK_S
     with closing(capture(device, duration, block_s)) as source, suppress(KeyboardInterrupt):

@@ -39,6 +39,7 @@ language = click.option(
 noise = click.option(
     "--noise", type=EXISTING_FOLDER, metavar="DIR", help="Noise recordings; else it is synthesized."
 )
+sober = click.option("--sober", type=PATH, metavar="CORPUS", help="More speech, all of it sober.")
 alc_channel = click.option(
     "--channel",
     type=click.Choice(["car", "headset"]),

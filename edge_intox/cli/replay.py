@@ -1,3 +1,4 @@
+import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -57,6 +58,9 @@ def _output(*suffixes: str) -> Callable[[str], Path]:
     help="Replay this many files at once. The output is the same.",
 )
 @click.option("--realtime", is_flag=True, help="Play at life's pace, to the configured outputs.")
+@click.option(
+    "--learn", is_flag=True, help="Learn from them, in time order, for drivers who agreed."
+)
 @options.profiles
 @options.model
 @options.config
@@ -69,29 +73,36 @@ def command(
     junit: Path | None,
     jobs: int,
     realtime: bool,
+    learn: bool,
     **places: Any,
 ) -> int:
     """Run recordings through the detector, each as one trip.
 
     A FILE is a recording, a folder of them, - for standard input, or a CSV manifest with the
-    columns path, expect and driver.
+    columns path, expect, driver and time.
     """
     from edge_intox.cli.setup import Setup
     from edge_intox.replay.batch import Replayer, Verdict
     from edge_intox.replay.cases import gather
+    from edge_intox.replay.learning import replay_and_learn
     from edge_intox.views.batch import show_batch
 
     if realtime and jobs > 1:
         raise click.UsageError("--realtime plays one recording at a time. Leave out --jobs.")
-    setup, cases = Setup(**places), gather(files, driver, expect or (), _note_skipped)
-    detectors = {name: setup.new_detector(name) for name in dict.fromkeys(c.driver for c in cases)}
-    items = Replayer(
-        detectors, setup.config.audio.channel, traces=bool(report), realtime=realtime
-    ).run(cases, jobs)
+    setup = Setup(**places)
+    cases = gather(files, driver, expect or (), _note_skipped, in_time=learn)
+    model = setup.model
+    names = {name: setup.enrolled(name) for name in dict.fromkeys(case.driver for case in cases)}
+    cases = [dataclasses.replace(case, driver=names[case.driver]) for case in cases]
+    replayer = Replayer(model, setup.profiles, setup.config, traces=bool(report), realtime=realtime)
+    # Each recording is scored with what the last one taught, so learning takes them one by one.
+    items = replay_and_learn(replayer, cases, setup.store) if learn else replayer.run(cases, jobs)
     with ExitStack() as stack:
         publish = _outputs(setup, stack) if realtime else None
         results = show_batch(items, cases, as_json, publish)
-        del setup, detectors, items  # the report's libraries then reuse the model's memory
+        if learn:
+            _note_who_has_not_agreed(setup, results)
+        del setup, model, replayer, items  # the report's libraries then reuse the model's memory
         _write(results, as_json, report, junit)
     verdicts = {result.verdict for result in results}
     return 2 if Verdict.ERROR in verdicts else int(Verdict.NOT_MET in verdicts)
@@ -99,6 +110,15 @@ def command(
 
 def _note_skipped(path: Path, reason: str) -> None:
     note(f'note: skipped "{printable(str(path))}": {reason}.')
+
+
+def _note_who_has_not_agreed(setup: "Setup", results: "Sequence[Result]") -> None:
+    drivers = {result.summary.driver for result in results if result.summary}
+    for name in (each.name for each in setup.profiles if each.name in drivers and not each.history):
+        note(
+            f"note: nothing was learned for {name}, who has not agreed to it. "
+            "See: edge-intox drivers learn --help"
+        )
 
 
 def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":

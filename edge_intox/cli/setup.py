@@ -1,7 +1,6 @@
 """What a command works with, once its options are laid over the configuration."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -75,17 +74,20 @@ class Setup:
             note(f"warning: {printable(str(fault))}")
         return profiles
 
-    def new_detector(self, driver: str | None) -> Callable[[], Detector]:
+    def enrolled(self, driver: str | None) -> str | None:
+        """A driver's name as their profile has it."""
+        if driver is None:
+            return None
+        self.store.sessions(driver)  # raises if their own profile is missing or damaged
+        # On a Mac, the file's name may be in another letter case than was typed.
+        names, driver = [profile.name for profile in self.profiles], self.store.name(driver)
+        alike = (name for name in names if name.casefold() == driver.casefold())
+        return driver if driver in names else next(alike, driver)
+
+    def detector(self, driver: str | None) -> Detector:
         """A named driver's colleagues are loaded too, or one of them could pass for the driver."""
-        model = self.model
-        if driver is not None:
-            self.store.sessions(driver)  # raises if their own profile is missing or damaged
-            # On a Mac, the file's name may be in another letter case than was typed.
-            names = [profile.name for profile in self.profiles]
-            driver = self.store.name(driver)
-            alike = (name for name in names if name.casefold() == driver.casefold())
-            driver = driver if driver in names else next(alike, driver)
-        return partial(Detector, model, *self.profiles, driver=driver, config=self.config)
+        model, driver = self.model, self.enrolled(driver)
+        return Detector(model, *self.profiles, driver=driver, config=self.config)
 
     def _named_folders(self) -> list[Path]:
         """Those of profiles: the one that is set, or all that a broken file may mean."""

@@ -1,13 +1,11 @@
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from edge_intox.cli import options
 from edge_intox.errors import extra
-from edge_intox.views.text import note, printable
 
 
 def _widths(text: str) -> tuple[int, ...]:
@@ -21,7 +19,7 @@ def _widths(text: str) -> tuple[int, ...]:
 @click.argument("corpus", type=options.PATH)
 @click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
 @options.noise
-@click.option("--sober", type=options.PATH, metavar="CORPUS", help="More speech, all of it sober.")
+@options.sober
 @options.alc_channel
 @options.model
 @options.config
@@ -60,19 +58,13 @@ def command(
     import msgspec
 
     from edge_intox.cli.setup import Setup
-    from edge_intox.errors import CorpusError
-    from edge_intox.frontend.fbank import FilterbankSettings
-    from edge_intox.lab.corpus.read import read_corpus
+    from edge_intox.frontend.fbank import WITH_HARMONICS
+    from edge_intox.lab.corpus.read import read_corpora
     from edge_intox.model.folder import BUNDLED, read_spec
-    from edge_intox.model.spec import NetworkShape
-    from edge_intox.views.calibration import comparison
+    from edge_intox.network.shape import WITH_FRAMES
+    from edge_intox.views.calibration import comparison, show_written
 
-    sessions = read_corpus(corpus, channel)
-    for session in read_corpus(sober, channel) if sober else []:
-        if session.occasion.intoxicated:
-            raise CorpusError(f'"{sober}" has intoxicated speech. Give it as CORPUS, not --sober.')
-        occasion = replace(session.occasion, speaker=f"sober/{session.occasion.speaker}")
-        sessions.append(replace(session, occasion=replace(occasion, intoxicated=None)))
+    sessions = read_corpora(corpus, sober, channel)
 
     # Before torch loads. Without huge pages, a fifth of a step goes to page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -80,9 +72,9 @@ def command(
         from edge_intox.lab.training.pipeline import NewNetwork, TrainingPlan, train
 
     given = {name: value for name, value in shape.items() if value is not None}
-    filterbank = FilterbankSettings(bands) if bands else FilterbankSettings()
+    filterbank = msgspec.structs.replace(WITH_HARMONICS, bands=bands or WITH_HARMONICS.bands)
     start = (
-        NewNetwork(msgspec.convert(given, NetworkShape), filterbank)
+        NewNetwork(msgspec.structs.replace(WITH_FRAMES, **given), filterbank)
         if from_scratch or given or bands
         else Setup(config, model=model).model_folder
     )
@@ -95,6 +87,4 @@ def command(
     if work is None:
         shutil.rmtree(scratch)
     click.echo(comparison(old.calibration, spec.calibration))
-    for text in spec.notes:
-        note(f"note: {text}.")
-    click.echo(f"Wrote {printable(str(out))}, with basis {spec.basis}. Use it with --model.")
+    show_written(spec, out)

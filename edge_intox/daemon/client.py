@@ -12,6 +12,7 @@ from edge_intox.daemon.protocol import (
     Download,
     Export,
     Failure,
+    GetHistory,
     GetStatus,
     Reply,
     Request,
@@ -58,8 +59,8 @@ class Client:
         with self._exchange(request, timeout_s=timeout_s) as answer:
             yield from map(_decoded, answer)
 
-    def download(self, name: str) -> bytes:
-        with self._exchange(Export(name)) as answer:
+    def download(self, request: Export | GetHistory) -> bytes:
+        with self._exchange(request) as answer:
             return answer.read(_next(answer, Download).size)
 
     @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -47,6 +48,9 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
                 client.reply(p.Download(os.fstat(file.fileno()).st_size))
                 client.socket.sendfile(file)
             return None
+        case p.GetHistory(name):
+            client.reply(p.Download(len(history := msgspec.json.encode(store.history(name)))))
+            return client.socket.sendall(history)
         case p.Reload():
             if refusal := service.reload():
                 raise ConfigError(refusal)
@@ -64,12 +68,21 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
         case p.Import(name, size, mode):
             store.require_savable(name, mode)
             with _uploaded(client, size, store) as file:
-                store.save_all(name, Archive(file, name).speech(), model, mode)
+                archive = Archive(file, name)
+                store.save_all(name, archive.speech(), model, mode, archive.history)
         case p.Delete(name, int(session)):
             store.delete_session(name, session, model)
         case p.Delete(name):
             store.delete(name)
             service.reload_profiles(deleted=store.name(name))
+        case p.SetLearning(name, agreed):
+            store.set_learning(name, agreed=agreed)
+        case p.Learn(name, trip_id, trip):
+            store.learn(name, trip_id, trip)
+        case p.EraseHistory(name):
+            store.erase_history(name)
+    if isinstance(request, p.SetLearning | p.Learn | p.EraseHistory):
+        service.reload_history(store.name(request.name))
     if isinstance(request, p.Enroll | p.Import | p.Delete):
         service.reload_profiles()
     return client.reply(service.status())

@@ -7,6 +7,7 @@ import msgspec
 from edge_intox.config import Config, user_folder
 from edge_intox.events import Basis, Event, Progress, Reason, State
 from edge_intox.profile import Mode
+from edge_intox.profile.history import PastTrip
 
 MAX_REQUEST_BYTES = 4096
 
@@ -88,6 +89,25 @@ class Delete(_Request, frozen=True, tag="delete"):
     session: int | None = None
 
 
+class GetHistory(_Request, frozen=True, tag="history"):
+    name: str
+
+
+class SetLearning(_Request, frozen=True, tag="learning"):
+    name: str
+    agreed: bool
+
+
+class Learn(_Request, frozen=True, tag="learn"):
+    name: str
+    trip_id: str
+    trip: PastTrip | None
+
+
+class EraseHistory(_Request, frozen=True, tag="erase_history"):
+    name: str
+
+
 Request = (
     GetStatus
     | Follow
@@ -102,6 +122,10 @@ Request = (
     | Import
     | Export
     | Delete
+    | GetHistory
+    | SetLearning
+    | Learn
+    | EraseHistory
 )
 
 
@@ -137,7 +161,7 @@ class Status(_Reply, frozen=True, tag="status"):
 
 
 class Download(_Reply, frozen=True, tag="profile"):
-    """`size` bytes of a profile follow."""
+    """`size` bytes follow, of a profile or of a history."""
 
     size: int
 

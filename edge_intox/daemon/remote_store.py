@@ -4,15 +4,28 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+import msgspec
+
 from edge_intox.daemon.client import Client
-from edge_intox.daemon.protocol import Delete, Enroll, Import
+from edge_intox.daemon.protocol import (
+    Delete,
+    Enroll,
+    EraseHistory,
+    Export,
+    GetHistory,
+    Import,
+    Learn,
+    SetLearning,
+)
 from edge_intox.errors import DaemonError
 from edge_intox.events import Progress
 from edge_intox.model.folder import Model
 from edge_intox.profile import Mode
 from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.history import History, PastTrip
 from edge_intox.profile.profile import Profile
-from edge_intox.profile.store import ProfileStore, write_profile
+from edge_intox.profile.store import ProfileStore
+from edge_intox.profile.writing import write_profile
 
 
 class RemoteStore(ProfileStore):
@@ -27,13 +40,18 @@ class RemoteStore(ProfileStore):
         return self.name(name) in self.names()
 
     def open(self, name: str) -> IO[bytes]:
-        return io.BytesIO(self.daemon.download(self.name(name)))
+        return io.BytesIO(self.daemon.download(Export(self.name(name))))
 
     def save_all(
-        self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
+        self,
+        name: str,
+        sessions: Iterable[SoberSpeech],
+        model: Model,
+        mode: Mode,
+        history: History | None = None,
     ) -> Profile:
         file = io.BytesIO()
-        write_profile(file, self.name(name), sessions, model)
+        write_profile(file, self.name(name), sessions, model, history)
         self.daemon.tell(Import(name, file.tell(), mode), file.getvalue())
         return self.load(name, model)
 
@@ -50,3 +68,19 @@ class RemoteStore(ProfileStore):
 
     def delete_session(self, name: str, number: int, model: Model) -> None:
         self.daemon.tell(Delete(self.name(name), number))
+
+    def set_learning(self, name: str, *, agreed: bool) -> None:
+        self.daemon.tell(SetLearning(self.name(name), agreed))
+
+    def learn(self, name: str, trip_id: str, trip: PastTrip | None) -> None:
+        self.daemon.tell(Learn(self.name(name), trip_id, trip))
+
+    def erase_history(self, name: str) -> None:
+        self.daemon.tell(EraseHistory(self.name(name)))
+
+    def _with_trips(self, name: str, consent: History | None) -> History | None:
+        if not consent:
+            return None
+        stored = self.daemon.download(GetHistory(self.name(name)))
+        history: History | None = msgspec.json.decode(stored, type=History | None)
+        return history

@@ -32,6 +32,7 @@ class Resources:
     @classmethod
     def load(cls, config: Config, old: Self | None = None) -> Self:
         model, store = _model(config, old.model if old else None), ProfileStore(config.profiles)
+        model.calibration.thresholds.configured(config.alarm)  # raises now, and not in mid-reload
         new = cls(config, model, store, vehicle_name(config))
         if old and (old.model.spec, old.store.folder) == (model.spec, store.folder):
             new = dataclasses.replace(old, config=config, vehicle=new.vehicle)
@@ -57,14 +58,34 @@ class Resources:
                     problems[name] = str(error)
         return dataclasses.replace(self._noting(problems), stamps=stamps, profiles=profiles)
 
+    def with_history(self, name: str) -> Self:
+        """The enrollment has not changed, so the trip keeps its evidence."""
+        if name not in self.profiles:
+            return self
+        profile = dataclasses.replace(self.profiles[name], history=self.store.history(name))
+        stamps = self.stamps | {name: self._stamp(name)}
+        return dataclasses.replace(self, stamps=stamps, profiles=self.profiles | {name: profile})
+
+    def profiles_for(self, trip_id: str) -> list[Profile]:
+        """A trip is stored while it lasts, and must not be compared with itself."""
+        return [
+            dataclasses.replace(each, history=each.history.without(trip_id))
+            if each.history
+            else each
+            for each in self.profiles.values()
+        ]
+
     def _noting(self, problems: dict[str, str]) -> Self:
         for problem in set(problems.values()) - set(self.problems.values()):
             log.warning("%s", problem)
         return dataclasses.replace(self, problems=problems)
 
     def _stamps(self) -> dict[str, Stamp]:
-        found = {name: self.store.path(name).stat() for name in self.store.names()}
-        return {name: (each.st_ino, each.st_ctime_ns, each.st_size) for name, each in found.items()}
+        return {name: self._stamp(name) for name in self.store.names()}
+
+    def _stamp(self, name: str) -> Stamp:
+        status = self.store.path(name).stat()
+        return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def _model(config: Config, loaded: Model | None) -> Model:

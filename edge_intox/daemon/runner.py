@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import msgspec
 
 from edge_intox.audio import Block, Gap, Samples, duration_s, main_samples
+from edge_intox.daemon.lessons import Lessons, Pending
 from edge_intox.daemon.recovery import Closed
 from edge_intox.daemon.resources import Resources
 from edge_intox.daemon.trip_file import TripFile, TripRecord
@@ -44,10 +45,12 @@ class TripRunner:
         self._is_enrolling = False
         self._lost_s, self._losses_reported_at = 0.0, -math.inf
         self._saved_at, self._is_saved = uptime_s(), True
+        self._lessons = Lessons()
         self._detector = Detector(
             resources.model, *resources.profiles.values(), config=resources.config
         )
         events = self._detector.wait(self._restore(), "starting", self.health.detail)
+        events += self._use(resources)
         is_new = not self.trip
         # After a restart only an alarm is published again. Any other state needs new speech.
         *_, state = (event for event in events if isinstance(event, StateChanged))
@@ -97,9 +100,13 @@ class TripRunner:
     def use(self, new: Resources) -> None:
         """A profile that has gone may only have been moved, so its driver's alarm stays."""
         with self._lock:
-            self.resources = new
-            events = self._detector.use(new.model, *new.profiles.values(), config=new.config)
-            self._publish(events, save=True)
+            self._publish(self._use(new), save=True)
+
+    def lessons(self, *, now: bool = False) -> list[Pending]:
+        """Hand over what is due to be stored. That is slow, so it is left to another thread."""
+        with self._lock:
+            self._lessons.add_present(self.trip, self._detector.lessons(), now=now)
+            return self._lessons.take()
 
     def forget(self, name: str) -> None:
         """Nothing is kept of a deleted driver, not even an alarm."""
@@ -130,6 +137,10 @@ class TripRunner:
             yield _while_open(blocks)
         finally:
             self._listener, self._is_enrolling = None, False
+
+    def _use(self, new: Resources) -> list[Event]:
+        self.resources = new
+        return self._detector.use(new.model, *new.profiles_for(self.trip), config=new.config)
 
     def _detect(self, block: Block) -> list[Event]:
         detector, seconds = self._detector, duration_s(block)
@@ -190,6 +201,7 @@ class TripRunner:
     def _stamped(self, event: Event) -> Envelope:
         self._sequence += isinstance(event, StateChanged | Health)
         if isinstance(event, StateChanged) and event.begins_trip:
+            self._lessons.add_ended(self.trip, self._detector.ended_lessons())
             self.trip = new_trip()
         basis = self.resources.model.basis
         return Envelope(event, self.resources.vehicle, self.trip, self._sequence, basis)

@@ -72,6 +72,7 @@ class Service:
                 break
         self._systemd.send("STOPPING=1")
         self.runner.stop()
+        self._learn(now=True)
         self.publisher.retire(self.publisher.workers)
 
     def status(self) -> Status:
@@ -119,6 +120,19 @@ class Service:
             if new is not self.runner.resources:
                 self.runner.use(new)
 
+    def reload_history(self, name: str) -> None:
+        with self._reloading:
+            self.runner.use(self.runner.resources.with_history(name))
+
+    def _learn(self, *, now: bool = False) -> None:
+        for driver, trip_id, trip, has_ended in self.runner.lessons(now=now):
+            try:
+                self.runner.resources.store.learn(driver, trip_id, trip)
+                if has_ended:
+                    self.reload_history(driver)
+            except (EdgeIntoxError, OSError) as error:
+                log.warning("a trip was not learned from: %s", error)
+
     def _reload(self) -> None:
         """All that can fail comes before anything changes."""
         old = self.runner.resources
@@ -145,6 +159,7 @@ class Service:
                 self._hangups.get(timeout=LOOK_EVERY_S)
                 self.reload()
             self.reload_profiles()
+            self._learn()
 
     def _stop(self, *_: object) -> None:
         self._is_stopping = True

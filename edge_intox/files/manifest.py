@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -104,3 +105,12 @@ def _row(names: list[str], cells: list[str]) -> Row:
     if any(cells[last_named + 1 :]):
         raise ValueError("more cells than columns. Put quotes around text that holds a comma.")
     return dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
+
+
+def time_in(cell: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(cell) if cell else None
+    except ValueError:
+        raise ValueError(
+            f'time is "{cell}". Write it as 2026-03-01T08:30, or give the column another name.'
+        ) from None

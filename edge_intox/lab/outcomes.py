@@ -13,6 +13,7 @@ from edge_intox.lab.features import SessionFeatures
 from edge_intox.lab.statistics import Sample
 from edge_intox.lab.trials import Trial
 from edge_intox.model.folder import Model
+from edge_intox.profile.history import Lesson
 from edge_intox.profile.profile import Profile
 
 
@@ -24,6 +25,7 @@ class Outcome:
     assessed: bool  # it was something other than `unknown`, at any time
     scored: list[Scored]
     alarm_after_s: float | None  # of scored speech
+    lessons: Sequence[Lesson] = ()
 
     @property
     def speaker(self) -> str:
@@ -32,6 +34,11 @@ class Outcome:
     @property
     def alarmed(self) -> bool:
         return self.alarm_after_s is not None
+
+    @property
+    def referred(self) -> bool:
+        """For a breath test."""
+        return self.summary.state in (State.SUSPECT, State.ALARM)
 
 
 def outcome(
@@ -52,7 +59,9 @@ def outcome(
             if event.state is State.ALARM and alarm_after_s is None:
                 alarm_after_s = len(scored) * WINDOW_S
     pair = pair or (trip.speaker, trip.order, *(profile.name for profile in profiles))
-    return Outcome(trip, pair, detector.summary(), assessed, scored, alarm_after_s)
+    return Outcome(
+        trip, pair, detector.summary(), assessed, scored, alarm_after_s, detector.lessons()
+    )
 
 
 def outcomes(model: Model, trials: Iterable[Trial]) -> list[Outcome]:

@@ -47,6 +47,21 @@ def upper_bound(samples: Sequence[Sample]) -> float:
     return float(excluded.min(initial=1))
 
 
+def root_mean(squares: Sequence[Sample]) -> Estimate:
+    return estimate(np.sqrt(_means(squares)))
+
+
+def line(points: Sequence[tuple[str, float, float]]) -> tuple[Estimate, Estimate]:
+    """The slope and the correlation of (speaker, x, y)."""
+    x, y, xx, yy, xy = (
+        _means([(speaker, x**p * y**q) for speaker, x, y in points])
+        for p, q in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
+    )
+    with np.errstate(all="ignore"):  # a resample may hold one pair of sessions alone
+        slope = (xy - x * y) / (xx - x * x)
+        return estimate(slope), estimate(slope * np.sqrt((xx - x * x) / (yy - y * y)))
+
+
 def uar(recalls: Sequence[Sample], rejections: Sequence[Sample]) -> Estimate:
     """Unweighted average recall: the mean of the two classes' shares that were right."""
     speakers, _ = _by_speaker([*recalls, *rejections])

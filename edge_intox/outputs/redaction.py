@@ -12,6 +12,7 @@ from edge_intox.events import (
     State,
     StateChanged,
     Summary,
+    VoiceMismatch,
 )
 from edge_intox.reasons import phrases
 
@@ -38,7 +39,7 @@ def _reason_without(reason: Reason, name: str) -> Reason | None:
         case SeveralDrivers(drivers) if name in drivers:
             others = tuple(each for each in drivers if each != name)
             return SeveralDrivers(others) if len(others) > 1 else None
-        case NoProfile(driver) if driver == name:
+        case NoProfile(driver) | VoiceMismatch(driver) if driver == name:
             return None
         case Phrase(text) if f" {name} " in f" {text} ":
             return None

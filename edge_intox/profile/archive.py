@@ -19,15 +19,16 @@ from msgspec import Meta
 
 from edge_intox.audio import RATE_HZ
 from edge_intox.errors import ProfileError
-from edge_intox.frontend.segmenter import WINDOW, WINDOW_S
+from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Joins
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
 from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.history import History
 from edge_intox.profile.migration import format_1_fingerprint, from_format_1
 from edge_intox.profile.profile import MAX_SESSIONS, Profile
 from edge_intox.profile.selection import MAX_WINDOWS
 
-FORMAT = 2
+FORMAT = 3
 CONTENTS = "profile.json"
 NOTICE = (
     "This file holds recordings of a person's voice, and a voiceprint made from them.\n"
@@ -46,6 +47,13 @@ class StoredSession(msgspec.Struct, frozen=True):
     enrolled_at: datetime
     snr_db: Annotated[list[float], Meta(min_length=1, max_length=MAX_WINDOWS)]  # of each window
     is_live: bool = False
+    joins: list[Joins] | None = None  # of each window
+
+    def __post_init__(self) -> None:
+        joins = [join for window in self.joins or () for join in window or ()]
+        is_inside = all(0 < sample < WINDOW and 0 <= cut_s < 1e9 for sample, cut_s in joins)
+        if not is_inside or len(self.joins or self.snr_db) != len(self.snr_db):
+            raise ValueError("its joins do not fit its windows")
 
     @property
     def speech_s(self) -> float:
@@ -57,11 +65,13 @@ class _Versioned(msgspec.Struct, frozen=True):
 
 
 class _Contents(_Versioned, frozen=True):
-    """Formats 1 and 2 differ only in `statistics`, which is read only if its fingerprint fits."""
+    """Earlier formats lack some fields. `statistics` is read only if its fingerprint fits."""
 
     sessions: Annotated[list[StoredSession], Meta(min_length=1, max_length=MAX_SESSIONS)]
     statistics: msgspec.Raw
     name: str | None = None  # for an import; in the store, the file's name counts
+    # The driver's consent to learning. Only an export has its trips: the store keeps those apart.
+    history: History | None = None
 
 
 class _Fingerprinted(msgspec.Struct, frozen=True):
@@ -91,7 +101,7 @@ class Archive:
             )
         contents = msgspec.json.decode(data, type=_Contents)
         self.name, self.sessions = contents.name, contents.sessions
-        self.statistics = contents.statistics
+        self.statistics, self.history = contents.statistics, contents.history
         # Verify the speech now. Otherwise damage would show only at the next change of model.
         if damaged := self._zip.testzip():
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
@@ -118,7 +128,9 @@ class Archive:
                 pcm = soundfile.read(flac, windows * WINDOW, dtype="int16")[0].reshape(
                     windows, WINDOW
                 )
-            yield SoberSpeech(session.enrolled_at, pcm, session.snr_db, session.is_live)
+            yield SoberSpeech(
+                session.enrolled_at, pcm, session.snr_db, session.is_live, session.joins
+            )
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -143,6 +155,7 @@ def write_archive(
     name: str,
     sessions: Iterable[SoberSpeech],
     statistics: Callable[[], Profile | msgspec.Raw],
+    history: History | None = None,
 ) -> None:
     """`statistics` is called last, so that they can be worked out as the sessions go by."""
     import soundfile
@@ -155,9 +168,10 @@ def write_archive(
             flac = io.BytesIO()
             soundfile.write(flac, session.pcm.ravel(), RATE_HZ, format="FLAC")
             archive.writestr(zipfile.ZipInfo(_speech_file(len(stored))), flac.getbuffer())
-            stored.append(StoredSession(session.enrolled_at, session.snr_db, session.is_live))
+            facts = session.enrolled_at, session.snr_db, session.is_live, session.joins
+            stored.append(StoredSession(*facts))
         encoded = msgspec.Raw(msgspec.json.encode(statistics(), enc_hook=np.ndarray.tolist))
-        contents = _Contents(FORMAT, stored, encoded, name)
+        contents = _Contents(FORMAT, stored, encoded, name, history)
         archive.writestr(zipfile.ZipInfo(CONTENTS), msgspec.json.encode(contents))
 
 

@@ -1,7 +1,7 @@
 """A driver's baseline: the statistics of their sober cues, fitted from sessions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edge_intox.features.cues import Cue
+from edge_intox.features.cues import Cue, is_ltas
 from edge_intox.kernels import Floats
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
@@ -30,6 +30,8 @@ class Delta(NamedTuple):
 
     cues: Floats  # the last axis is over the model's cues
     noise_db: float
+    weights: Floats | float = 1.0  # how much of each cue it holds
+    ltas: Floats | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class SessionStatistics:
     noise_db: float
     mean: Floats
     scatter: Floats  # the sum of squared deviations from `mean`
+    weights: Floats  # of a window, on average. 0 where a cue could not be measured
     is_dated: bool = False
 
 
@@ -62,12 +65,14 @@ class Baseline:
             values = np.column_stack(
                 [_value(cue, _measurements(cue, own), references, model.head) for cue in model.cues]
             )
-            mean, scatter = (
-                _as_stored(values.mean(axis=0)),
-                _as_stored(len(own) * values.var(axis=0)),
-            )
+            weights = np.array([window.weights for window in own])
+            mean, residuals = weighted_residuals(values, weights)
+            moments = mean, (residuals**2).sum(axis=0), weights.mean(axis=0)
+            mean, scatter, weight = map(_as_stored, moments)
             noise_db = float(np.mean([window.noise_db for window in own]))
-            statistics.append(SessionStatistics(time, len(own), noise_db, mean, scatter, is_dated))
+            statistics.append(
+                SessionStatistics(time, len(own), noise_db, mean, scatter, weight, is_dated)
+            )
         return cls(tuple(statistics), references)
 
     def delta(self, window: WindowFeatures, model: Model) -> Delta:
@@ -75,7 +80,22 @@ class Baseline:
             _value(cue, window.measurements[cue.name], self.references, model.head)
             for cue in model.cues
         ]
-        return Delta(np.array(values) - self.mean, window.noise_db - self.noise_db)
+        noise_db, ltas = window.noise_db - self.noise_db, self.ltas_cue
+        shape = window.measurements[ltas] - self.ltas if ltas else self.ltas
+        return Delta(np.array(values) - self.mean, noise_db, window.weights, shape)
+
+    @cached_property
+    def ltas_cue(self) -> str | None:
+        return next(filter(is_ltas, self.references), None)
+
+    @cached_property
+    def ltas(self) -> Floats:
+        return self.references[self.ltas_cue] if self.ltas_cue else np.zeros(1)
+
+    def stored_ltas(self, by_cue: Mapping[str, Sequence[float]], default: Floats) -> Floats:
+        """An LTAS that was stored under its cue's name, unless this model measures another."""
+        stored = by_cue.get(self.ltas_cue or "", ())
+        return np.array(stored) if len(stored) == len(self.ltas) else default
 
     @cached_property
     def windows(self) -> int:
@@ -96,7 +116,12 @@ class Baseline:
 
     @cached_property
     def mean(self) -> Floats:
-        return np.asarray(self._counts @ [each.mean for each in self.sessions] / self.windows)
+        means = np.array([each.mean for each in self.sessions])
+        return weighted_residuals(means, self._cue_counts)[0]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.asarray(self._cue_counts.sum(axis=0) / self.windows)
 
     @cached_property
     def noise_db(self) -> float:
@@ -110,7 +135,8 @@ class Baseline:
     @property
     def between_scatter(self) -> Floats:
         """Of the sessions' means about the driver's, counted once for each window."""
-        return np.asarray(self._counts @ [(each.mean - self.mean) ** 2 for each in self.sessions])
+        squares = [(each.mean - self.mean) ** 2 * (each.weights > 0) for each in self.sessions]
+        return np.asarray(self._counts @ squares)
 
     def window_std(self, population_variance: Floats) -> Floats:
         """Of a window about the driver's mean. It includes the differences between sessions."""
@@ -120,6 +146,17 @@ class Baseline:
     @property
     def _counts(self) -> Floats:
         return np.array([session.windows for session in self.sessions], float)
+
+    @property
+    def _cue_counts(self) -> Floats:
+        return np.array([each.windows * each.weights for each in self.sessions], float)
+
+
+def weighted_residuals(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return each column's weighted mean, and residuals whose plain mean has the same variance."""
+    shares = weights / np.maximum(weights.mean(axis=0), 1e-12)
+    mean = (shares * values).mean(axis=0)
+    return mean, shares * (values - mean)
 
 
 def _measurements(cue: Cue, windows: Sequence[WindowFeatures]) -> Floats:

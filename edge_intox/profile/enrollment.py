@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edge_intox.audio import Block, duration_s
 from edge_intox.errors import EnrollmentError
 from edge_intox.events import Progress, Skip
-from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Tick, Window
+from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Joins, Tick, Window
 from edge_intox.frontend.streams import StreamSegmenter
 from edge_intox.model.extractor import WindowFeatures, stored_features, window_features
 from edge_intox.model.folder import Model
@@ -27,13 +27,17 @@ class SoberSpeech:
     pcm: NDArray[np.int16]
     snr_db: list[float]
     is_live: bool = False  # it was spoken at `enrolled_at`, and is no older recording
+    joins: list[Joins] | None = None  # of each window
 
     @property
     def seconds(self) -> float:
         return len(self.pcm) * WINDOW_S
 
     def features(self, model: Model) -> SoberSession:
-        windows = (Window.from_pcm(*each) for each in zip(self.pcm, self.snr_db, strict=True))
+        joins = self.joins or [None] * len(self.pcm)
+        windows = (
+            Window.from_pcm(*each) for each in zip(self.pcm, self.snr_db, joins, strict=True)
+        )
         extracted = (window_features(model, window) for window in windows)
         usable = [e for e in extracted if isinstance(e, WindowFeatures)]
         return SoberSession(self.enrolled_at, usable, is_dated=self.is_live)
@@ -45,6 +49,7 @@ class _Channel:
     def __init__(self, model: Model) -> None:
         self.selection = WindowSelection(model.calibration.verification)
         self.pcm = np.empty((MAX_WINDOWS, WINDOW), np.int16)  # takes memory only as it fills
+        self.joins: list[Joins] = []
 
 
 class Enrollment:
@@ -106,7 +111,8 @@ class Enrollment:
         snrs_db = [round(best.selection.candidates[index].snr_db, 1) for index in chosen]
         # Mostly every window is chosen, and a view then saves a copy of up to 8 MB.
         pcm = best.pcm[: len(chosen)] if chosen[-1] == len(chosen) - 1 else best.pcm[chosen]
-        return SoberSpeech(datetime.now(UTC).replace(microsecond=0), pcm, snrs_db, self._is_live)
+        now, joins = datetime.now(UTC).replace(microsecond=0), [best.joins[i] for i in chosen]
+        return SoberSpeech(now, pcm, snrs_db, self._is_live, joins)
 
     def _best(self) -> _Channel:
         return max(self._channels.values(), key=lambda each: len(each.selection.candidates))
@@ -135,5 +141,6 @@ class Enrollment:
             channel = self._channels[segment.channel]
             if channel.selection.add(stored_features(self._model, segment)):
                 channel.pcm[len(channel.selection.candidates) - 1] = segment.pcm()
+                channel.joins.append(segment.joins)
             if self.is_full:
                 return

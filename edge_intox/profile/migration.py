@@ -40,7 +40,7 @@ def from_format_1(statistics: msgspec.Raw, name: str, time: datetime, model: Mod
     scatter = variance * (old.windows - 1 + VARIANCE_PRIOR_WINDOWS) - prior
     mean, voice = np.array(old.cue_mean, np.float32), np.array(old.voice, np.float32)
     baseline = Baseline(
-        (SessionStatistics(time, old.windows, old.noise_db, mean, scatter),),
+        (SessionStatistics(time, old.windows, old.noise_db, mean, scatter, np.ones_like(mean)),),
         {
             NETWORK_SCORE: np.array([old.embedding_mean, old.embedding_deviation], np.float32),
             LTAS_DISTANCE: np.array(old.colour, np.float32),

@@ -13,13 +13,14 @@ from edge_intox.model.folder import Model
 from edge_intox.network.head import length_normalized
 from edge_intox.profile import similarity
 from edge_intox.profile.baseline import Baseline, SoberSession
+from edge_intox.profile.history import History
 
 MAX_SESSIONS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """It never changes by itself, or it would learn a drunk voice as normal."""
+    """Only its `history` changes by itself, and only a driver who agreed has one."""
 
     name: str
     model: str  # the fingerprint of the model that it was fitted for
@@ -27,6 +28,7 @@ class Profile:
     f0_semitones: float
     narrowness: float
     baseline: Baseline
+    history: History | None = None
 
     @classmethod
     def fit(cls, name: str, sessions: Sequence[SoberSession], model: Model) -> Self:

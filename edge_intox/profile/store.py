@@ -5,25 +5,25 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, get_args
 
 from edge_intox.config import user_folder
-from edge_intox.errors import EnrollmentError, ProfileError
+from edge_intox.errors import ProfileError
 from edge_intox.files.private import draft_of, replacing
-from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
-from edge_intox.profile import Mode, similarity
+from edge_intox.profile import Mode
 from edge_intox.profile.archive import Archive, StoredSession, open_archive_file, write_archive
-from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.enrollment import SoberSpeech
-from edge_intox.profile.profile import MAX_SESSIONS, Profile, require_addable
+from edge_intox.profile.history import History, PastTrip
+from edge_intox.profile.history_file import history_files, read_history, write_history
+from edge_intox.profile.profile import MAX_SESSIONS, Profile
+from edge_intox.profile.writing import too_many_sessions, write_profile
 
 SUFFIX = ".profile"
 MAX_NAME_LENGTH = 50
-# Of the shorter of two sessions.
-MAX_REPEATED_SHARE = 0.25
 
 
 class ProfileStore:
@@ -62,9 +62,37 @@ class ProfileStore:
         """Return a profile for this model, rebuilt from the stored speech if it was for another."""
         name = self.name(name)
         with self._open(name) as archive:
-            return archive.profile(name, model) or Profile.fit(
+            profile = archive.profile(name, model) or Profile.fit(
                 name, [each.features(model) for each in archive.speech()], model
             )
+        return replace(profile, history=self._with_trips(name, archive.history))
+
+    def history(self, name: str) -> History | None:
+        """What has been learned from a driver's trips, or None unless they have agreed to that."""
+        return self._with_trips(name, self._consent(name))
+
+    def set_learning(self, name: str, *, agreed: bool) -> None:
+        """Withdrawing erases what was learned."""
+        with self._changing(), self._open(name) as archive:
+            if not agreed:
+                write_history(self.path(name), None)
+            if agreed != bool(archive.history):
+                consent = History(datetime.now(UTC)) if agreed else None
+                with replacing(self.path(name)) as file:
+                    _copy(archive, file, self.name(name), consent)
+
+    def learn(self, name: str, trip_id: str, trip: PastTrip | None) -> None:
+        """Add a trip or replace it; with None, remove it. Without consent, nothing is kept."""
+        with self._changing():
+            if old := self.history(name):
+                new = old.with_trip(trip_id, trip) if trip else old.without(trip_id)
+                if new != old:
+                    write_history(self.path(name), new)
+
+    def erase_history(self, name: str) -> None:
+        self.sessions(name)  # raises if there is no such driver
+        with self._changing():
+            write_history(self.path(name), None)
 
     def require_savable(self, name: str, mode: Mode) -> None:
         """Raise now what `save` would raise, before anybody has talked for minutes."""
@@ -77,22 +105,31 @@ class ProfileStore:
                 f'driver "{name}" is already enrolled. Use --add for another session, or --replace.'
             )
         if mode == "add" and len(self.sessions(name)) >= MAX_SESSIONS:
-            raise _too_many(name)
+            raise too_many_sessions(name)
 
     def save(self, name: str, speech: SoberSpeech, model: Model, mode: Mode = "new") -> Profile:
         """Store a session. After a crash or a power cut, the old or the new profile is whole."""
         return self.save_all(name, [speech], model, mode)
 
     def save_all(
-        self, name: str, sessions: Iterable[SoberSpeech], model: Model, mode: Mode
+        self,
+        name: str,
+        sessions: Iterable[SoberSpeech],
+        model: Model,
+        mode: Mode,
+        history: History | None = None,
     ) -> Profile:
-        """The statistics are always worked out afresh, from the speech."""
+        """The statistics are always worked out afresh, from the speech. "add" keeps a history."""
         path = self.path(name)
         with self._changing():
             self.require_savable(name, mode)
             enrolled = self._speech(name) if mode == "add" else None
+            history = self.history(name) if mode == "add" else history
+            consent = History(history.agreed_at) if history else None
             with replacing(path) as file:
-                return write_profile(file, self.name(name), sessions, model, enrolled)
+                profile = write_profile(file, self.name(name), sessions, model, consent, enrolled)
+            write_history(path, history)
+        return replace(profile, history=history)
 
     def refresh(self, name: str, model: Model) -> None:
         """Store the statistics for this model, so that they need not be rebuilt at each start."""
@@ -100,16 +137,16 @@ class ProfileStore:
             if archive.profile(name, model):
                 return
         with self._changing(), replacing(self.path(name)) as file:
-            write_profile(file, name, self._speech(name), model)
+            write_profile(file, name, self._speech(name), model, self._consent(name))
 
     def export(self, name: str, file: IO[bytes]) -> None:
         with self._open(name) as archive:
-            write_archive(file, self.name(name), archive.speech(), lambda: archive.statistics)
+            _copy(archive, file, self.name(name), self._with_trips(name, archive.history))
 
     def delete(self, name: str) -> None:
         """Remove all that is kept of a driver, even if it is damaged or was never finished."""
         paths = [self.path(name), *self._files(self.name(name))]
-        paths += map(draft_of, paths[:])
+        paths += [kept for path in paths for kept in (draft_of(path), *history_files(path))]
         with self._explained("read"):
             if not any(path.exists() or path.is_symlink() for path in paths):
                 raise self._unknown(name)
@@ -131,7 +168,7 @@ class ProfileStore:
                 )
             kept = (each for place, each in enumerate(self._speech(name), 1) if place != number)
             with replacing(self.path(name)) as file:
-                write_profile(file, self.name(name), kept, model)
+                write_profile(file, self.name(name), kept, model, self._consent(name))
 
     def open(self, name: str) -> IO[bytes]:
         if not self.has(name):
@@ -153,6 +190,14 @@ class ProfileStore:
         with suppress(OSError):
             return [f for f in sorted(self.folder.iterdir()) if _composed(f.name) == name + SUFFIX]
         return []
+
+    def _consent(self, name: str) -> History | None:
+        with self._open(name) as archive:
+            return archive.history
+
+    def _with_trips(self, name: str, consent: History | None) -> History | None:
+        with self._explained("read"):
+            return read_history(self.path(name), consent) if consent else None
 
     def _speech(self, name: str) -> Iterator[SoberSpeech]:
         with self._open(name) as archive:
@@ -191,54 +236,8 @@ class ProfileStore:
         )
 
 
-def write_profile(
-    file: IO[bytes],
-    name: str,
-    sessions: Iterable[SoberSpeech],
-    model: Model,
-    enrolled: Iterable[SoberSpeech] | None = None,
-) -> Profile:
-    """With `enrolled`, the sessions are added to those, and must belong with them."""
-    fitted: list[SoberSession] = []
-    envelopes: list[Floats] = []
-
-    def accepted() -> Iterator[SoberSpeech]:
-        for speech in enrolled or ():
-            fitted.append(speech.features(model))
-            envelopes.append(similarity.envelopes(speech.pcm))
-            yield speech
-        for speech in sessions:
-            if len(fitted) == MAX_SESSIONS:
-                raise _too_many(name)
-            session = speech.features(model)
-            if enrolled:
-                require_addable(name, fitted, session, model)
-                envelopes.append(similarity.envelopes(speech.pcm))
-                _require_new(name, envelopes)
-            fitted.append(session)
-            yield speech
-
-    profile = cache(lambda: Profile.fit(name, fitted, model))
-    write_archive(file, name, accepted(), profile)
-    return profile()
-
-
-def _require_new(name: str, envelopes: list[Floats]) -> None:
-    """A repeat would count as another day, and make the baseline seem surer than it is."""
-    *enrolled, new = envelopes
-    for number, old in enumerate(enrolled, start=1):
-        repeated = similarity.repeated_share(new, old) * len(new)
-        if repeated > MAX_REPEATED_SHARE * min(len(new), len(old)):
-            raise EnrollmentError(
-                f'this recording is already in session {number} of "{name}". '
-                "Add one from another day."
-            )
-
-
-def _too_many(name: str) -> ProfileError:
-    return ProfileError(
-        f'driver "{name}" can have {MAX_SESSIONS} sessions at most. Start again with --replace.'
-    )
+def _copy(archive: Archive, file: IO[bytes], name: str, history: History | None) -> None:
+    write_archive(file, name, archive.speech(), lambda: archive.statistics, history)
 
 
 def _composed(text: str) -> str:

@@ -1,15 +1,18 @@
 """Runs the cases, in one process or in several."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from edge_intox.audio.blocks import paced
 from edge_intox.audio.recording import read_channels
+from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
 from edge_intox.events import Event, Summary
+from edge_intox.model.folder import Model
+from edge_intox.profile.profile import Profile
 from edge_intox.replay.cases import Case
 from edge_intox.replay.trace import Trace, TraceRecorder
 
@@ -43,8 +46,9 @@ class Result:
 
 @dataclass(frozen=True)
 class Replayer:
-    new_detector: Mapping[str | None, Callable[[], Detector]]  # by driver
-    channel: int | None = None
+    model: Model
+    profiles: Sequence[Profile]
+    config: Config
     traces: bool = False
     realtime: bool = False
 
@@ -52,17 +56,19 @@ class Replayer:
         """Each case's events end in its result. `jobs` changes only the speed."""
         if min(jobs, len(cases)) == 1:
             for case in cases:
-                yield from self._replay(case)
+                yield from self.replay(case, self.detector(case))
             return
         from edge_intox.replay.pool import in_parallel  # multiprocessing is slow to import
 
         for items in in_parallel(self._whole_replay, cases, jobs):
             yield from items
 
-    def _replay(self, case: Case) -> Iterator[Event | Position | Result]:
-        detector = self.new_detector[case.driver]()
+    def detector(self, case: Case) -> Detector:
+        return Detector(self.model, *self.profiles, driver=case.driver, config=self.config)
+
+    def replay(self, case: Case, detector: Detector) -> Iterator[Event | Position | Result]:
         tracer = TraceRecorder(detector) if self.traces else None
-        source = read_channels(case.file, self.channel)
+        source = read_channels(case.file, self.config.audio.channel)
         try:
             for block in paced(source) if self.realtime else source:
                 yield from (tracer or detector).feed(block)
@@ -75,4 +81,8 @@ class Replayer:
         yield Result(case, summary, case.shortfall(summary), tracer.trace() if tracer else None)
 
     def _whole_replay(self, case: Case) -> list[Event | Result]:
-        return [each for each in self._replay(case) if not isinstance(each, Position)]
+        return [
+            each
+            for each in self.replay(case, self.detector(case))
+            if not isinstance(each, Position)
+        ]

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from edge_intox.audio.recording import is_recording
 from edge_intox.errors import AudioError, ManifestError
 from edge_intox.events import State, Summary
-from edge_intox.files.manifest import Row, path_beside, read_rows
+from edge_intox.files.manifest import Row, path_beside, read_rows, time_in
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
 # What people and computers keep beside recordings. These are passed over without a word.
@@ -29,6 +30,7 @@ class Case:
     file: str
     driver: str | None = None
     expected: tuple[State, ...] = ()  # any one of them
+    time: datetime | None = None  # only for learning
 
     @property
     def name(self) -> str:
@@ -53,14 +55,33 @@ def states_in(text: str) -> tuple[State, ...]:
 
 
 def gather(
-    arguments: Iterable[str], driver: str | None, expected: tuple[State, ...], on_skipped: OnSkipped
+    arguments: Iterable[str],
+    driver: str | None,
+    expected: tuple[State, ...],
+    on_skipped: OnSkipped,
+    *,
+    in_time: bool = False,
 ) -> list[Case]:
-    """`driver` and `expected` hold wherever a manifest does not say otherwise."""
+    """`driver` and `expected` hold wherever a manifest does not say otherwise.
+
+    `in_time` sorts them by their times: a manifest's, or else when each file was last changed.
+    """
     given = (Case(argument, driver, expected) for argument in arguments)
-    return [case for each in given for case in _cases_in(each, on_skipped)]
+    cases = [case for each in given for case in _cases_in(each, on_skipped, in_time)]
+    if not in_time:
+        return cases
+    times = [case.time or _changed_at(case.file) for case in cases]
+    ordered = sorted(zip(times, cases, strict=True), key=lambda pair: pair[0].timestamp())
+    return [replace(case, time=time) for time, case in ordered]
 
 
-def _cases_in(given: Case, on_skipped: OnSkipped) -> list[Case]:
+def _changed_at(file: str) -> datetime:
+    """A pipe is heard now, and a missing file gets its error when it is replayed."""
+    is_file = file != "-" and os.path.isfile(file)  # noqa: PTH113 (never raises)
+    return datetime.fromtimestamp(Path(file).stat().st_mtime) if is_file else datetime.now()
+
+
+def _cases_in(given: Case, on_skipped: OnSkipped, in_time: bool) -> list[Case]:
     path = Path(given.file)
     if given.file != "-" and os.path.isdir(given.file):  # noqa: PTH112 (never raises)
         if not (files := sorted(_recordings_under(path, on_skipped))):
@@ -69,8 +90,8 @@ def _cases_in(given: Case, on_skipped: OnSkipped) -> list[Case]:
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
         return [given]
     # Or a misspelt column would make a test that cannot fail.
-    required = ["path"] if given.expected else ["path", "expect"]
-    if not (cases := list(read_rows(path, required, partial(_listed, given)))):
+    required = ["path"] if given.expected or in_time else ["path", "expect"]
+    if not (cases := list(read_rows(path, required, partial(_listed, given, in_time)))):
         raise ManifestError(f'"{path}" lists no recordings. Add a row for each.')
     return cases
 
@@ -93,9 +114,10 @@ def _recordings_under(folder: Path, on_skipped: OnSkipped) -> Iterator[Path]:
             on_skipped(entry, "no audio was found in it")
 
 
-def _listed(manifest: Case, row: Row) -> Case:
+def _listed(manifest: Case, in_time: bool, row: Row) -> Case:
     return Case(
         str(path_beside(Path(manifest.file), row["path"])),
         row.get("driver") or manifest.driver,
         states_in(row.get("expect", "")) or manifest.expected,
+        time_in(row.get("time", "")) if in_time else None,
     )

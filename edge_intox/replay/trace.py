@@ -66,7 +66,7 @@ class TraceRecorder:
     def trace(self) -> Trace:
         names = self._detector.model.calibration.cues
         return Trace(
-            self._detector.model.calibration.thresholds,
+            self._detector.thresholds,
             self._spectrogram.shades(),
             list(self._speech(self._spectrogram.column_frames)),
             [each for each in self._events if isinstance(each, StateChanged)],

@@ -7,16 +7,20 @@ from typing import Annotated
 import msgspec
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from edge_intox import reasons
 from edge_intox.errors import ProfileError
 from edge_intox.events import CuesTogether, Reason, Scored
-from edge_intox.features.cues import CUES
+from edge_intox.features.cues import CUES, in_true_units
 from edge_intox.model.calibration import Cause
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
+from edge_intox.profile.history import Number, PastTrip
 from edge_intox.profile.profile import Profile
-from edge_intox.scoring.llr import NO_WINDOWS, CueChange, LlrScorer, MeanDelta, effective_windows
+from edge_intox.scoring.average import NO_WINDOWS, MeanDelta, effective_windows
+from edge_intox.scoring.llr import CueChange, LlrScorer
+from edge_intox.scoring.past import as_past_trip, driver_scorer
 
 # A cue is given as a reason once it has moved by this many of a sober trip's standard deviations.
 MIN_REASON_DEVIATIONS = 0.5
@@ -28,8 +32,11 @@ class SavedMean(msgspec.Struct, frozen=True):
     """A `MeanDelta` with its cues named, so that it outlasts a change of model."""
 
     windows: Annotated[int, Meta(ge=1, le=10**9)]
-    cues: dict[str, Annotated[float, Meta(gt=-1e6, lt=1e6)]]
+    cues: dict[str, Number]
     noise_db: Annotated[float, Meta(gt=-1e3, lt=1e3)]
+    weights: dict[str, Annotated[float, Meta(ge=0, lt=1e3)]] = {}
+    ltas: dict[str, list[Number]] = {}  # by the name of the cue that measured it
+    whole: "SavedMean | None" = None  # the same without forgetting
 
 
 class Evidence:
@@ -40,6 +47,7 @@ class Evidence:
             if profile.model != model.fingerprint:
                 raise ProfileError(f'"{name}" was loaded for another model. Load it again.')
         self.means: dict[str, MeanDelta] = {}
+        self._whole: dict[str, MeanDelta] = {}  # the same without forgetting
         self._dormant: dict[str, SavedMean] = {}  # of speakers whose profile is missing
         self._scorers: dict[str, LlrScorer] = {}
 
@@ -48,7 +56,9 @@ class Evidence:
 
     def add(self, name: str, window: WindowFeatures) -> Scored:
         scorer, delta = self._scorer(name), self.profiles[name].baseline.delta(window, self.model)
-        self.means[name] = scorer.update(self.means.get(name, NO_WINDOWS), delta)
+        bounded = scorer.winsorized(delta)
+        self.means[name] = self.means.get(name, NO_WINDOWS).after(bounded)
+        self._whole[name] = self._whole.get(name, NO_WINDOWS).after(bounded, forgetting=False)
         score = round(float(scorer.llr(MeanDelta(1, *delta))), DECIMALS)
         return Scored(window.t, name, score, self.llr(name), round(window.snr_db, 1))
 
@@ -63,14 +73,19 @@ class Evidence:
             return {}
         return self._scorer(name).changes(mean, effective_windows(mean.windows))
 
+    def mean_changes(self, name: str) -> dict[str, float]:
+        """Over the whole trip, in true units, by each cue's key."""
+        changes = self._scorer(name).changes(self._whole[name], math.inf)
+        return in_true_units({cue: each.change for cue, each in changes.items()})
+
+    def past_trip(self, name: str) -> PastTrip:
+        return as_past_trip(self._whole[name], self.profiles[name].baseline, self.model)
+
     def moved_cues(self, name: str) -> list[Reason]:
         """The cues that have moved the way alcohol moves them, the clearest first."""
-        calibration = self.model.calibration
-        changes = self._scorer(name).changes(self.means[name], math.inf)
-        alcohol = [each for each in calibration.components if each.causes == (Cause.ALCOHOL,)]
-        signs = np.sign(
-            sum((np.multiply(e.mean, e.weight) for e in alcohol), np.zeros(len(changes)))
-        )
+        scorer = self._scorer(name)
+        changes = scorer.changes(self.means[name], math.inf)
+        signs = np.sign(scorer.mixtures.moments(Cause.ALCOHOL)[0])
         z = {
             cue: sign * change / std
             for (cue, (change, std)), sign in zip(changes.items(), signs, strict=True)
@@ -81,27 +96,43 @@ class Evidence:
         return [reasons.cue_moved(CUES[c], changes[c].change) for c in moved] or [CuesTogether()]
 
     def save(self) -> dict[str, SavedMean]:
-        cues = self.model.calibration.cues
         return self._dormant | {
-            name: SavedMean(windows, dict(zip(cues, values.tolist(), strict=True)), noise_db)
-            for name, (windows, values, noise_db) in self.means.items()
+            name: replace(self._saved(name, mean), whole=self._saved(name, self._whole[name]))
+            for name, mean in self.means.items()
         }
 
     def restore(self, saved: Mapping[str, SavedMean], names: Collection[str | None]) -> None:
-        """Take up the evidence on these speakers. A cue that it lacks starts at the baseline."""
+        """Take up the evidence on these speakers. A cue that it lacks starts with no weight."""
         for name, mean in saved.items():
             if name in names and name in self.profiles:
-                values = [mean.cues.get(cue, 0.0) for cue in self.model.calibration.cues]
-                self.means[name] = MeanDelta(mean.windows, np.array(values), mean.noise_db)
+                self.means[name] = self._restored(name, mean)
+                self._whole[name] = self._restored(name, mean.whole or mean)
             elif name in names:
                 self._dormant[name] = mean
 
     def forget(self, name: str) -> None:
         self.means.pop(name, None)
+        self._whole.pop(name, None)
         self._dormant.pop(name, None)
+
+    def _saved(self, name: str, mean: MeanDelta) -> SavedMean:
+        cues, weights = (
+            dict(zip(self.model.calibration.cues, each.tolist(), strict=True))
+            for each in np.broadcast_arrays(mean.cues, mean.weights)
+        )
+        ltas = self.profiles[name].baseline.ltas_cue
+        shape = {ltas: np.ravel(mean.ltas).tolist()} if ltas else {}
+        return SavedMean(mean.windows, cues, mean.noise_db, weights, shape)
+
+    def _restored(self, name: str, saved: SavedMean) -> MeanDelta:
+        names, baseline = self.model.calibration.cues, self.profiles[name].baseline
+        cues = np.array([saved.cues.get(cue, 0.0) for cue in names])
+        weights = np.array([saved.weights.get(cue, float(cue in saved.cues)) for cue in names])
+        ltas = baseline.stored_ltas(saved.ltas, default=np.zeros_like(baseline.ltas))
+        return MeanDelta(saved.windows, cues, saved.noise_db, weights, ltas)
 
     def _scorer(self, name: str) -> LlrScorer:
         """Made when it is first needed: most of a fleet's drivers are never heard."""
         if name not in self._scorers:
-            self._scorers[name] = LlrScorer(self.model.calibration, self.profiles[name].baseline)
+            self._scorers[name] = driver_scorer(self.profiles[name], self.model)
         return self._scorers[name]

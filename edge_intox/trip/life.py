@@ -6,7 +6,8 @@ from edge_intox import events, reasons
 from edge_intox.config import Config
 from edge_intox.events import Reason, Scored, Skip, Skipped, State, StateChanged
 from edge_intox.frontend.segmenter import Tick
-from edge_intox.scoring.alarm import next_state
+from edge_intox.profile.history import Lesson
+from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS, next_state
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.speaker.presence import has_taken_over, present_speakers, runs_after
 from edge_intox.trip.health import InputHealth
@@ -17,6 +18,8 @@ GO_STALE = (State.BASELINE, State.SUSPECT)
 LACK_OF_SPEECH = (events.TooLittleSpeech, events.NoRecentSpeech)
 # One skipped window is no reason for `unknown`.
 MIN_SKIPPED_WINDOWS = 2
+# Half a minute of speech that is not the named driver's, and too little of their own for a state.
+MIN_MISMATCHES = 8
 
 Changes = list[StateChanged]
 
@@ -29,6 +32,7 @@ class Trip:
     ) -> None:
         self.now, self.evidence = now, evidence
         self._health, self._config = health, config
+        self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         self._skipped: Counter[Skip] = Counter()  # since a window was last scored
 
     def on_scored(self, scored: Scored) -> Changes:
@@ -46,9 +50,8 @@ class Trip:
             return []
         now.scored_t = t
         held = t - now.since_t >= self._config.alarm.hold_s
-        thresholds = self.evidence.model.calibration.thresholds
         state = next_state(
-            now.state, scored.evidence, windows[scored.driver], thresholds, held=held
+            now.state, scored.evidence, windows[scored.driver], self.thresholds, held=held
         )
         if state is now.state:
             return []
@@ -60,8 +63,9 @@ class Trip:
         if skipped.reason is not Skip.NOT_SPEECH:
             self.now.silent_s = 0.0
         self._skipped[skipped.reason] += 1
+        self.now.mismatches += bool(self.now.named) and skipped.reason is Skip.ANOTHER_SPEAKER
         lack = [each for each in self.now.reasons if isinstance(each, LACK_OF_SPEECH)]
-        if lack and (cause := self._commonest_skip()):
+        if lack and (cause := self._why_unscored()):
             return self._enter(skipped.t, State.UNKNOWN, *lack, *cause)
         return []
 
@@ -83,6 +87,16 @@ class Trip:
     def has_begun(self) -> bool:
         return bool(self.evidence.means or self._alarmed())
 
+    def lessons(self) -> list[Lesson]:
+        """For those who agreed to learning, and have said enough."""
+        evidence, alarmed = self.evidence, self.now.has_alarmed or self._alarmed()
+        return [
+            Lesson(name, None if alarmed else evidence.past_trip(name))
+            for name, windows in evidence.windows().items()
+            if evidence.profiles[name].history and windows >= MIN_ALARM_WINDOWS
+            if alarmed or name == self.now.driver
+        ]
+
     def is_taken_over(self, scored: Scored) -> bool:
         """Whether this speaker has talked alone for so long that the trip is somebody else's."""
         now = self.now
@@ -93,6 +107,7 @@ class Trip:
         return self._enter(t, State.UNKNOWN, events.DriverChanged())
 
     def name_driver(self, t: float, name: str) -> Changes:
+        self.now.mismatches *= self.now.named == name
         self.now.named, self.now.silent_s = name, 0.0
         return [] if self.now.driver == name else self.start_over(t)
 
@@ -112,9 +127,14 @@ class Trip:
 
     def use(self, t: float, evidence: Evidence, config: Config) -> Changes:
         """Go on with other profiles or another model. `evidence` holds nothing yet."""
+        self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         old, self.evidence, self._config = self.evidence, evidence, config
-        # Evidence is relative to a profile. An alarm's is kept even so: only speech clears it.
-        same = [name for name, each in evidence.profiles.items() if each is old.profiles.get(name)]
+        # Evidence is relative to an enrollment. An alarm's is kept even so: only speech clears it.
+        same = [
+            name
+            for name, each in evidence.profiles.items()
+            if name in old.profiles and each.baseline is old.profiles[name].baseline
+        ]
         evidence.restore(old.save(), {*same, *self._alarmed()})
         return self._settle(t, len(old.means))
 
@@ -169,10 +189,13 @@ class Trip:
         if not why:
             was_scored = self.now.driver in self.evidence
             why.append(events.NoRecentSpeech() if was_scored else events.TooLittleSpeech())
-            why += self._commonest_skip()
+            why += self._why_unscored()
         return self._enter(t, State.UNKNOWN, *why)
 
-    def _commonest_skip(self) -> list[Reason]:
+    def _why_unscored(self) -> list[Reason]:
+        named, windows = self.now.named, self.evidence.windows()
+        if named and self.now.mismatches >= MIN_MISMATCHES and windows.get(named, 0) < MIN_WINDOWS:
+            return [events.WindowsSkipped(Skip.ANOTHER_SPEAKER), events.VoiceMismatch(named)]
         for cause, count in self._skipped.most_common():
             if count >= MIN_SKIPPED_WINDOWS and cause in reasons.SKIPS:
                 return [events.WindowsSkipped(cause)]
@@ -182,5 +205,6 @@ class Trip:
         now = self.now
         if (state, why) == (now.state, now.reasons):
             return []
+        now.has_alarmed |= state is State.ALARM
         previous, now.state, now.reasons, now.since_t = now.state, state, why, t
         return [self.event(t, previous)]

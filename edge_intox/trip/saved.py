@@ -30,6 +30,8 @@ class TripState(msgspec.Struct):
     # Alarms of people whom the state is no longer about. Each returns when its driver does.
     held_alarms: dict[str, Alarm] = {}
     runs: dict[str, Run] = {}
+    has_alarmed: bool = False
+    mismatches: int = 0  # windows in another voice, since the driver was named
 
 
 class SavedTrip(msgspec.Struct, frozen=True):

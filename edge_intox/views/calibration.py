@@ -1,14 +1,25 @@
 """A new calibration beside the one that it replaces."""
 
+from pathlib import Path
+
+import click
 from tabulate import tabulate
 
 from edge_intox.model.calibration import Calibration
+from edge_intox.model.spec import ModelSpec
+from edge_intox.views.text import note, printable
 
 
 def comparison(before: Calibration, after: Calibration) -> str:
     old, new = _figures(before), _figures(after)
     rows = [(name, old.get(name), new.get(name)) for name in old | new]
     return tabulate(rows, ("", "before", "after"), floatfmt=".3f", missingval="unknown")
+
+
+def show_written(spec: ModelSpec, folder: Path) -> None:
+    for text in spec.notes:
+        note(f"note: {text}.")
+    click.echo(f"Wrote {printable(str(folder))}, with basis {spec.basis}. Use it with --model.")
 
 
 def _figures(calibration: Calibration) -> dict[str, float | None]:

@@ -58,7 +58,7 @@ def trip_panel(
 ) -> Panel:
     """`window` is the latest."""
     summary, tick = detector.summary(), detector.last_tick
-    thresholds = detector.model.calibration.thresholds
+    thresholds = detector.thresholds
     is_speech = any(tick.is_speech[len(tick.is_speech) // 2 :])
     rows = _grid()
     rows.add_column(style="dim", width=8)

@@ -7,6 +7,7 @@ from edge_intox.events import Trouble
 
 class Script(NamedTuple):
     kept: str
+    learned: str  # added to that, for a driver who is to agree to learning too
     consent: str  # a question
     consent_by_talking: str  # where nobody can type an answer
     yes: tuple[str, ...]
@@ -29,6 +30,10 @@ ENGLISH = Script(
         "profile is deleted. It is used to know your voice, and to listen for signs of alcohol in "
         "it on your trips. The result may be passed to whoever runs this device. The sound of a "
         "trip is never kept or sent. Enroll only when you have drunk no alcohol."
+    ),
+    learned=(
+        "Averages of how you spoke on your last 30 days of trips, with their times, are kept too, "
+        "to learn your usual voice. You can withdraw from that at any time."
     ),
     consent="Do you, the driver, agree? [y/N]",
     consent_by_talking="By talking now, you agree. If you do not, say nothing or press Ctrl-C.",
@@ -86,6 +91,10 @@ GERMAN = Script(
         "Fahrt auf Anzeichen von Alkohol zu prüfen. Das Ergebnis kann an den Betreiber des Geräts "
         "gehen. Der Ton einer Fahrt wird nie gespeichert oder gesendet. Sprechen Sie Ihr Profil "
         "nur ein, wenn Sie keinen Alkohol getrunken haben."
+    ),
+    learned=(
+        "Außerdem werden Mittelwerte Ihrer Sprechweise aus den letzten 30 Fahrtagen mit Uhrzeit "
+        "gespeichert, um Ihre übliche Stimme zu lernen. Das können Sie jederzeit widerrufen."
     ),
     consent="Sind Sie als Fahrerin oder Fahrer einverstanden? [j/N]",
     consent_by_talking=(

@@ -23,7 +23,7 @@ def test_the_papers_shape_has_the_papers_layers():
     import torch
 
     from edge_intox.lab.training.resnet import resnet
-    from edge_intox.model.spec import NetworkShape
+    from edge_intox.network.shape import NetworkShape
 
     network = resnet(NetworkShape(stem_stride=1, blocks=2))
     assert network(torch.zeros(1, 1, 352, 64)).shape == (1, 128, 352 // 8, 8)

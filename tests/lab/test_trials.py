@@ -1,19 +1,19 @@
 """The lab against the product: it must enroll, score and alarm as a user's detector does."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
 
-from edge_intox.events import Scored, State
+from edge_intox.events import Scored
 from edge_intox.lab.calibration.deltas import scored_deltas
-from edge_intox.lab.calibration.thresholds import lowest_level, running_llrs
+from edge_intox.lab.calibration.thresholds import Trips, alarms_at, lowest_level, running_llrs
 from edge_intox.lab.calibration.verification import fit_nuisance
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import Occasion, by_speaker
 from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract, extract_as_stored
 from edge_intox.lab.trials import enroll, trials
-from edge_intox.model.calibration import Thresholds
 from edge_intox.network.head import length_normalized
 from edge_intox.profile.similarity import compensated
 from edge_intox.scoring.llr import LlrScorer
@@ -63,7 +63,7 @@ def test_a_threshold_counts_only_the_peaks_that_could_raise_an_alarm(rate, level
         ],
         float,
     )
-    found = lowest_level(llrs, State.ALARM, lambda at: Thresholds(0.5, 1, at, 0), rate, least=1.1)
+    found = lowest_level(Trips(llrs, np.ones(4)), partial(alarms_at, 1.0), rate, least=1.1)
     assert found == pytest.approx(level)
 
 

@@ -35,6 +35,7 @@ def test_a_stored_profile_keeps_each_sessions_time(store, model, speech):
 def test_the_deltas_of_the_enrolled_windows_cancel_out(model, speech):
     enrolled = speech.features(model)
     baseline = Baseline.fit([enrolled], model)
-    cues, noise_db = zip(*(baseline.delta(each, model) for each in enrolled.windows), strict=True)
+    deltas = (baseline.delta(each, model) for each in enrolled.windows)
+    cues, noise_db, weights, _ = zip(*deltas, strict=True)
     assert np.std(cues, axis=0).min() > 1e-3
-    np.testing.assert_allclose([*np.mean(cues, axis=0), np.mean(noise_db)], 0, atol=1e-4)
+    np.testing.assert_allclose([*np.average(cues, 0, weights), np.mean(noise_db)], 0, atol=1e-4)

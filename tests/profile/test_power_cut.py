@@ -10,7 +10,8 @@ model, store = Model.load(), ProfileStore(sys.argv[1])
 (speech,) = store._speech("ana")
 versions, files = [], []
 for part in slice(0, 2), slice(2, 5):
-    versions.append(dataclasses.replace(speech, pcm=speech.pcm[part], snr_db=speech.snr_db[part]))
+    fields = {name: getattr(speech, name)[part] for name in ("pcm", "snr_db", "joins")}
+    versions.append(dataclasses.replace(speech, **fields))
     started = time.monotonic()
     store.save("ana", versions[-1], model, "replace")
     duration_s = time.monotonic() - started

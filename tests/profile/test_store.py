@@ -74,7 +74,9 @@ def test_somebody_else_cannot_be_added(store, model, other_parked):
 
 def test_writers_at_the_same_time_lose_nothing(store, model, later_speech):
     def add(part):
-        session = dataclasses.replace(later_speech, pcm=later_speech.pcm[part], snr_db=[20.0] * 4)
+        session = dataclasses.replace(
+            later_speech, pcm=later_speech.pcm[part], snr_db=[20.0] * 4, joins=None
+        )
         ProfileStore(store.folder).save("ana", session, model, "add")
 
     with ThreadPoolExecutor(4) as pool:

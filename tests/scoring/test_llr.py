@@ -9,8 +9,9 @@ from scipy.stats import multivariate_normal
 from edge_intox import reasons
 from edge_intox.events import CueMoved
 from edge_intox.profile.baseline import Baseline, Delta, SessionStatistics
+from edge_intox.scoring.average import NO_WINDOWS, MeanDelta
 from edge_intox.scoring.evidence import Evidence
-from edge_intox.scoring.llr import NO_WINDOWS, LlrScorer, MeanDelta
+from edge_intox.scoring.llr import LlrScorer
 
 WINDOWS = 20
 
@@ -19,7 +20,9 @@ WINDOWS = 20
 def typical(model, profile):
     """The baseline of a driver who varies exactly as the population does."""
     variance = np.diag(model.calibration.sober.within_session) - 1e-6
-    session = SessionStatistics(None, WINDOWS, 0.0, 0 * variance, (WINDOWS - 1) * variance)
+    session = SessionStatistics(
+        None, WINDOWS, 0.0, 0 * variance, (WINDOWS - 1) * variance, np.ones(len(variance))
+    )
     return Baseline((session,), profile.baseline.references)
 
 
@@ -110,7 +113,7 @@ def test_the_order_of_a_models_cues_means_nothing(model, typical, scorer):
     )
     (session,) = typical.sessions
     baseline = Baseline((dataclasses.replace(session, scatter=session.scatter[::-1]),), {})
-    cues, noise_db = delta(model, "dose 1", noise_db=6.0)
+    cues, noise_db, *_ = delta(model, "dose 1", noise_db=6.0)
     llr = LlrScorer(calibration, baseline).llr(MeanDelta(9, cues[::-1], noise_db))
     assert llr == pytest.approx(scorer.llr(MeanDelta(9, cues, noise_db)))
 

@@ -109,7 +109,7 @@ def fit(trips: Trips, old: Calibration, *, simulated: bool) -> Fit:
         old,
         np.concatenate([trip.deltas.cues for trip in unseen]),
         np.concatenate([deltas.cues[:, column] for deltas in unseen.values()]),
-        np.concatenate([(each.cues - each.mean.cues)[:, column] for each in sober]).var(),
+        np.concatenate([each.residuals[:, column] for each in sober]).var(),
     )
     variation = fit_sober(sober, old.cues, prior)
     alcohol = components.recorded_alcohol(intoxicated, replace(prior, sober=variation))

@@ -21,9 +21,10 @@ from edge_intox.lab.corpus.cohorts import FITTED, recognized, with_cohort
 from edge_intox.lab.corpus.marking import SIMULATED_NOTE, any_simulated
 from edge_intox.lab.corpus.sessions import Session, by_speaker, stable_seed, with_a_sober_trip
 from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
-from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract, extract_as_stored
+from edge_intox.lab.features import NATURAL, SessionFeatures, extract
 from edge_intox.lab.outcomes import Outcome, final_evidence, outcomes
 from edge_intox.lab.parallel import run_all
+from edge_intox.lab.recorded import as_recorded
 from edge_intox.lab.simulator.noise import Noise, looped, synthesized_notes
 from edge_intox.lab.statistics import Estimate
 from edge_intox.lab.trials import Trial, trials
@@ -124,14 +125,12 @@ def adapt(
 
 
 def _extract(model: Model, noise: Path | None, own: Sequence[Session]) -> list[SessionFeatures]:
-    rng, features = np.random.default_rng(stable_seed(own[0].occasion.speaker)), []
+    rng = np.random.default_rng(stable_seed(own[0].occasion.speaker))
+    features: list[SessionFeatures] = []
     for order, session in enumerate(with_a_sober_trip(own)):
         audio = np.concatenate(session.utterances())
         source = session.occasion, order, session.time
-        features.append(SessionFeatures(*source, NATURAL, np.nan, extract(model, audio)))
-        if session.occasion.can_enroll:
-            stream = extract_as_stored(model, audio)
-            features.append(SessionFeatures(*source, ENROLLMENT, np.nan, stream))
+        features += as_recorded(model, session, order, audio)
         for snr_db in ADDED_SNRS_DB:
             road = looped(Noise.load(noise, "train").varied(rng), len(audio), rng)
             mixed = audio + road * audio.std() * np.float32(10 ** (-snr_db / 20))

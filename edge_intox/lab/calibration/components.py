@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, fields
-from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.random import Generator
 
-from edge_intox.features.cues import CUES, F0, LTAS_DISTANCE, NETWORK_SCORE
+from edge_intox.features.cues import CUES, F0, NETWORK_SCORE, is_ltas
 from edge_intox.kernels import Floats
 from edge_intox.lab.calibration.deltas import TrialDeltas
 from edge_intox.lab.calibration.sober import covariance, nearest_psd, shrunk
@@ -20,21 +19,25 @@ from edge_intox.scoring.llr import LlrScorer, floored_between
 Draw = Callable[[Generator], Effects]
 Mixture = list[MixtureComponent]
 
-# Weights are relative to an ordinary day's 1. All of them are assumed.
+# Weights are relative to an ordinary day's 1. They are assumed, and on dev speakers the result
+# hardly depends on them. The widths are measured, or else follow from the simulator's sizes.
 STYLES_AND_MOODS: dict[str, tuple[Cause, float, Draw]] = {
     "another speaking style": (Cause.STYLE, 0.1, effects.speaking_style),
     "excited": (Cause.MOOD, 0.05, effects.excitement),
     "dejected": (Cause.MOOD, 0.05, effects.dejection),
 }
 # Lombard speech, by its range of noise above the enrollment's, in dB.
-LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 0.5
+LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 0.35
+# A real talker's effort rose twice as far for each semitone as the simulator's does (Lombard GRID,
+# Alghamdi et al. 2018). So the simulator's tilt is multiplied by something in this range.
+LOMBARD_TILTS = 0.8, 2.0
+# Alcohol has this share of a Lombard component's weight. With all of it, raised voices would set
+# the thresholds, and quiet trips would pay for them.
+IMPAIRED_LOMBARD_SHARE = 0.3
 # The heavy tail: an ordinary day with its standard deviations multiplied by this.
 OUTLIER_WEIGHT, OUTLIER_SCALE = 0.03, 2.5
-CHANNELS, CHANNEL_WEIGHT = ("another cabin", "a very different cabin"), 0.4
-# Real cabins move the cues about this many times further than our synthesized ones. The network
-# was trained to ignore the synthesized ones, so for its cues the factor is larger.
-CHANNEL_SCALE, LEARNED_CHANNEL_SCALE = 2.0, 6.0
-DOSE_WEIGHTS = {1: 1.0, 2: 1.0}
+CHANNEL_WEIGHT = 0.5
+DOSES = 1.0, 2.2
 # Volunteers drink moderately, so a recorded effect also gets a component of twice its size.
 DOUBLED_WEIGHT = 0.25
 # These act on an intoxicated driver as they do on a sober one.
@@ -60,7 +63,7 @@ def gains(response: Floats, cues: Sequence[str]) -> list[float]:
     ]
 
 
-def sober_components(response: Floats, sober: SoberVariation, channels: Mixture) -> Mixture:
+def sober_components(response: Floats, sober: SoberVariation, channel: MixtureComponent) -> Mixture:
     zeros = np.zeros(len(sober.bias))
     lombard = [_lombard(name, *range_db, response) for name, range_db in LOMBARD_RANGES_DB.items()]
     return [
@@ -68,8 +71,8 @@ def sober_components(response: Floats, sober: SoberVariation, channels: Mixture)
         odd_day(sober),
         *(_simulated(name, *each, response) for name, each in STYLES_AND_MOODS.items()),
         *lombard,
-        *channels,
-        *_convolved(lombard, channels),
+        channel,
+        *_convolved(lombard, [channel]),
     ]
 
 
@@ -80,33 +83,27 @@ def odd_day(sober: SoberVariation) -> MixtureComponent:
     return MixtureComponent("odd day", (Cause.OUTLIER,), OUTLIER_WEIGHT, zeros, excess.tolist())
 
 
-def channel_components(moved: Floats, cues: Sequence[str]) -> Mixture:
-    """From the changes that cabins made in the same words, split at the median LTAS distance.
+def channel_component(moved: Floats, cues: Sequence[str]) -> MixtureComponent:
+    """From the changes that cabins made in the same words.
 
     A distance can only grow, so that cue has a mean. The others have none, since the enrollment is
     as likely as the trip to be the more reverberant.
     """
-    is_distance = np.equal(cues, LTAS_DISTANCE)
-    scales = np.array([LEARNED_CHANNEL_SCALE if CUES[c].learned else CHANNEL_SCALE for c in cues])
-    scales[is_distance] = 1
-    halves = np.array_split(moved[(moved @ is_distance).argsort()], 2)
-    components = []
-    for name, half in zip(CHANNELS, halves, strict=True):
-        mean = half.mean(axis=0) * is_distance
-        scatter = (half - mean).T @ (half - mean) / len(half) * np.outer(scales, scales)
-        components.append(
-            MixtureComponent(
-                name, (Cause.CHANNEL,), CHANNEL_WEIGHT, mean.tolist(), scatter.tolist()
-            )
-        )
-    return components
+    mean = moved.mean(axis=0) * list(map(is_ltas, cues))
+    scatter = (moved - mean).T @ (moved - mean) / len(moved)
+    causes = (Cause.CHANNEL,)
+    return MixtureComponent(
+        "another cabin", causes, CHANNEL_WEIGHT, mean.tolist(), scatter.tolist()
+    )
 
 
 def simulated_alcohol(response: Floats) -> Mixture:
-    return [
-        _simulated(f"dose {dose}", Cause.ALCOHOL, weight, partial(effects.alcohol, dose), response)
-        for dose, weight in DOSE_WEIGHTS.items()
-    ]
+    """Each effect is drawn by itself, so a driver who is not slowed can show in the others."""
+
+    def draw(rng: Generator) -> Effects:
+        return effects.alcohol(rng.uniform(*DOSES), rng)
+
+    return [_simulated("alcohol", Cause.ALCOHOL, 1.0, draw, response)]
 
 
 def recorded_alcohol(intoxicated: Sequence[TrialDeltas], calibration: Calibration) -> Mixture:
@@ -126,7 +123,13 @@ def recorded_alcohol(intoxicated: Sequence[TrialDeltas], calibration: Calibratio
 
 
 def both_hypotheses(sober: Mixture, alcohol: Mixture) -> Mixture:
-    nuisances = [each for each in sober if each.causes and NUISANCES.issuperset(each.causes)]
+    nuisances = [
+        replace(each, weight=each.weight * IMPAIRED_LOMBARD_SHARE)
+        if Cause.LOMBARD in each.causes
+        else each
+        for each in sober
+        if each.causes and NUISANCES.issuperset(each.causes)
+    ]
     return [*sober, *alcohol, *_convolved(alcohol, nuisances)]
 
 
@@ -161,7 +164,9 @@ def _convolved(first: Mixture, second: Mixture) -> Mixture:
 
 def _lombard(name: str, low_db: float, high_db: float, response: Floats) -> MixtureComponent:
     def draw(rng: Generator) -> Effects:
-        return effects.lombard(rng.uniform(low_db, high_db), rng)
+        raised = effects.lombard(rng.uniform(low_db, high_db), rng)
+        extra_tilt = raised.tilt_db_per_octave * (rng.uniform(*LOMBARD_TILTS) - 1)
+        return raised + Effects(tilt_db_per_octave=extra_tilt)
 
     component = _simulated(name, Cause.LOMBARD, LOMBARD_WEIGHT, draw, response)
     return replace(component, min_noise_db=low_db)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from edge_intox.lab.outcomes import outcome
 from edge_intox.lab.trials import Trial
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
+from edge_intox.profile.baseline import Delta, weighted_residuals
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS
-from edge_intox.scoring.llr import MeanDelta
+from edge_intox.scoring.average import MeanDelta
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +23,27 @@ class TrialDeltas:
     windows: Sequence[WindowFeatures]
     cues: Floats  # (window, cue)
     noise_db: Floats
+    weights: Floats
+    ltas: Floats
 
     @classmethod
     def of(cls, trial: Trial, windows: Sequence[WindowFeatures], model: Model) -> Self:
         deltas = [trial.profile.baseline.delta(window, model) for window in windows]
         return cls(trial, windows, *map(np.array, zip(*deltas, strict=True)))
 
-    @property
+    @cached_property
     def mean(self) -> MeanDelta:
-        """Unweighted, for fitting. The detector's own average forgets and winsorizes."""
-        return MeanDelta(len(self.cues), self.cues.mean(axis=0), float(self.noise_db.mean()))
+        """Of the whole trip, for fitting. The detector's own average forgets and winsorizes."""
+        cues, _ = weighted_residuals(self.cues, self.weights)
+        weights, ltas = self.weights.mean(axis=0), self.ltas.mean(axis=0)
+        return MeanDelta(len(self.cues), cues, float(self.noise_db.mean()), weights, ltas)
+
+    @property
+    def residuals(self) -> Floats:
+        return weighted_residuals(self.cues, self.weights)[1]
+
+    def window(self, index: int) -> Delta:
+        return Delta(self.cues[index], self.noise_db[index], self.weights[index], self.ltas[index])
 
 
 def scored_deltas(trials: Iterable[Trial], model: Model) -> Iterator[TrialDeltas]:

@@ -88,8 +88,8 @@ def fit_calibration(
         alcohol = components.simulated_alcohol(response)
     if model.basis == "simulated":
         variation = components.capping_the_network(variation, alcohol[0], cues)
-    channels = components.channel_components(_moved(sessions, model, NATURAL, OTHER_CABIN)[1], cues)
-    mixture = components.sober_components(response, variation, channels)
+    channel = components.channel_component(_moved(sessions, model, NATURAL, OTHER_CABIN)[1], cues)
+    mixture = components.sober_components(response, variation, channel)
     calibration = replace(
         calibration, sober=variation, components=components.both_hypotheses(mixture, alcohol)
     )

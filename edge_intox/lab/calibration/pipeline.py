@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from edge_intox.audio import RATE_HZ
 from edge_intox.errors import CorpusError
-from edge_intox.features.cues import CUES
+from edge_intox.features.cues import supported_cues
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.calibration.fit import MIN_SPEAKERS, fit_calibration, uncalibrated
 from edge_intox.lab.calibration.renderer import CalibrationRenderer
@@ -84,10 +84,7 @@ def calibrate(
     if model.basis == "recorded" and any_simulated(itertools.chain.from_iterable(held_out)):
         model = dataclasses.replace(model, spec=replace(model.spec, basis="simulated"))
     notes += [SIMULATED_NOTE] if labelled and model.basis == "simulated" else []
-    readouts = {None, *(each.name for each in model.spec.readouts)}
-    blank = model.recalibrated(
-        uncalibrated([c.name for c in CUES.values() if c.readout in readouts])
-    )
+    blank = model.recalibrated(uncalibrated(supported_cues(model.outputs)))
     renderer = CalibrationRenderer(blank, plan.noise, plan.seed)
     rendered = DiskCache(work).map("rendering held-out speakers", renderer, held_out)
     sessions = list(itertools.chain.from_iterable(rendered))

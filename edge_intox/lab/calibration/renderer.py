@@ -1,13 +1,14 @@
 """Renders held-out speakers in the conditions that calibration needs, and extracts features."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from edge_intox.audio import RATE_HZ, Samples
+from edge_intox.audio import RATE_HZ
 from edge_intox.lab.corpus.sessions import Session, stable_seed
 from edge_intox.lab.features import (
     ENROLLMENT,
@@ -21,20 +22,23 @@ from edge_intox.lab.simulator import effects
 from edge_intox.lab.simulator.cabin import (
     CAR,
     DRIVING_SNRS_DB,
+    ENCLOSED,
     PARKED_SNR_DB,
     ROOM,
     drive,
     through_cabin,
 )
 from edge_intox.lab.simulator.noise import Noise
-from edge_intox.lab.simulator.vocoder import Voice
+from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
 from edge_intox.model.folder import Model
 from edge_intox.profile.selection import MIN_SPEECH_S
 
-# Probes are the same words in the same noise, with known effects and with none.
+# Probes are the same words in the same noise, with known effects and with none. Overlap-add makes
+# them, which training never uses: the network's score counts only as far as it hears that too.
 PROBE = "probe"
 UNCHANGED = "unchanged"
-PROBE_S = 45
+# Trials grow with the square of a speaker's sessions. Of more than this, an even spread is used.
+MAX_SESSIONS = 8
 QUIET_SNR_DB = 35.0
 
 
@@ -52,7 +56,10 @@ class CalibrationRenderer:
     def __call__(self, sessions: Sequence[Session]) -> list[SessionFeatures]:
         """Render one speaker's sessions."""
         rng = np.random.default_rng([self.seed, stable_seed(sessions[0].occasion.speaker)])
-        return [each for item in enumerate(sessions) for each in self._session(*item, rng)]
+        sober = [order for order, each in enumerate(sessions) if not each.occasion.intoxicated]
+        left_out = set(sober) - set(sober[:: math.ceil(len(sober) / MAX_SESSIONS) or 1])
+        used = [(order, each) for order, each in enumerate(sessions) if order not in left_out]
+        return [each for item in used for each in self._session(*item, rng)]
 
     def _session(self, order: int, session: Session, rng: Generator) -> Iterator[SessionFeatures]:
         occasion, speech = session.occasion, session.utterances()
@@ -65,7 +72,7 @@ class CalibrationRenderer:
             stream = extract_as_stored(model, audio)
             yield SessionFeatures(*source, ENROLLMENT, PARKED_SNR_DB, stream)
         snrs_db = (*DRIVING_SNRS_DB, QUIET_SNR_DB)
-        acoustics = dict(zip(rng.permutation(snrs_db), (CAR, ROOM, ROOM), strict=False))
+        acoustics = dict(zip(rng.permutation(snrs_db), (CAR, ROOM, ENCLOSED), strict=False))
         for snr_db in snrs_db:
             road, trip_seed = noise.varied(rng), rng.integers(1 << 32)
             versions = {NATURAL: speech}
@@ -76,11 +83,12 @@ class CalibrationRenderer:
                 yield SessionFeatures(*source, condition, snr_db, extract(model, audio))
         if occasion.intoxicated:
             return
-        voice, road = Voice(_opening(speech)), noise.varied(rng)
-        snr_db, trip_seed = float(rng.choice(DRIVING_SNRS_DB)), rng.integers(1 << 32)
+        voice = OverlapAddVoice(speech)
+        road, trip_seed = noise.varied(rng), rng.integers(1 << 32)
+        snr_db = float(rng.choice(DRIVING_SNRS_DB))
         for condition, changes in (
             (UNCHANGED, effects.Effects()),
-            (PROBE, effects.alcohol(rng.uniform(1, 2.5), rng)),
+            (PROBE, _as_overlap_add(effects.alcohol(rng.uniform(1, 2.5), rng))),
             (PROBE, _sober_changes(rng)),
         ):
             audio = drive(
@@ -89,9 +97,9 @@ class CalibrationRenderer:
             yield Probe(*source, condition, snr_db, extract(model, audio), astuple(changes))
 
 
-def _opening(speech: list[Samples]) -> list[Samples]:
-    count = np.searchsorted(np.cumsum(list(map(len, speech))), PROBE_S * RATE_HZ) + 1
-    return [utterance[: PROBE_S * RATE_HZ] for utterance in speech[:count]]
+def _as_overlap_add(changes: effects.Effects) -> effects.Effects:
+    """That engine cannot slur, so slurring is taken to move no cue."""
+    return replace(changes, **dict.fromkeys(effects.SLURRED, 0.0))
 
 
 def _sober_changes(rng: Generator) -> effects.Effects:

@@ -26,13 +26,19 @@ MIN_EARLIER_SHARE = 0.5
 # three planted effects had about this many times the bundled one's variance between dev sessions.
 REFITTED_SCORE_FACTOR = 3.0
 # A few dozen speakers give noisy correlations, so those are shrunk this far towards zero.
-SHRINKAGE = 0.25
+SHRINKAGE = 0.1
 # The ridge on the bias for each dB, which a corpus with one level of noise cannot show.
 NOISE_RIDGE = 100
 
 
 def two_day_speakers(sober: Sequence[TrialDeltas]) -> int:
     return len({each.trial.speaker for each in sober if not each.trial.same_day})
+
+
+def speaker_weights(sober: Sequence[TrialDeltas]) -> Floats:
+    """Trials grow with the square of a speaker's sessions, and information with their number."""
+    counts = Counter(each.trial.speaker for each in sober)
+    return np.array([counts[each.trial.speaker] ** -0.5 for each in sober])
 
 
 def scarcity_notes(sober: Sequence[TrialDeltas]) -> list[str]:
@@ -49,26 +55,27 @@ def fit_sober(
     sober: Sequence[TrialDeltas], cues: Sequence[str], earlier: Calibration
 ) -> SoberVariation:
     """The fewer speakers have other days, the more is kept of the variation that `earlier` has."""
-    residuals = np.concatenate([each.cues - each.mean.cues for each in sober])
+    residuals = np.concatenate([each.residuals for each in sober])
     within = shrunk(covariance(residuals)) + 1e-8 * np.eye(len(cues))
     if (speakers := two_day_speakers(sober)) >= MIN_TWO_DAY_SPEAKERS:
         sober = [each for each in sober if not each.trial.same_day]
     means = np.array([each.mean.cues for each in sober])
     design = np.array([[1, each.mean.noise_db] for each in sober])
     bias = np.linalg.solve(design.T @ design + np.diag([0, NOISE_RIDGE]), design.T @ means)
-    # Trials grow with the square of a speaker's sessions, and information only with their number.
-    counts = Counter(each.trial.speaker for each in sober)
-    weights = np.array([counts[each.trial.speaker] ** -0.5 for each in sober])
     # A trial's mean has the covariance 2 B + W (1/n + 1/N). Solve that for B.
     sampling = np.mean([1 / len(each.cues) + 1 / each.trial.profile.windows for each in sober])
-    total = shrunk(covariance(means - design @ bias, weights))
+    total = shrunk(covariance(means - design @ bias, speaker_weights(sober)))
     between = nearest_psd(total - within * sampling) / 2
     borrowed = _borrowed(within, cues, earlier)
     if speakers < MIN_TWO_DAY_SPEAKERS:
         between += borrowed
+    elif speakers < ENOUGH_TWO_DAY_SPEAKERS:
+        between += nearest_psd(borrowed - between)
     else:
-        share = 1 if speakers < ENOUGH_TWO_DAY_SPEAKERS else MIN_EARLIER_SHARE
-        between += nearest_psd(share * borrowed - between)
+        is_shared = np.isin(cues, earlier.cues)
+        between += nearest_psd(
+            MIN_EARLIER_SHARE * borrowed * np.outer(is_shared, is_shared) - between
+        )
     return SoberVariation(
         bias[0].tolist(), bias[1].tolist(), between.tolist(), within.tolist(), [0.0] * len(cues)
     )

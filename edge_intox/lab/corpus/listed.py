@@ -3,11 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from edge_intox.files.manifest import Row, path_beside, read_rows
+from edge_intox.files.manifest import Row, path_beside, read_rows, time_in
 from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, SPLITS, Occasion, Recording
 
 REQUIRED = ("path", "speaker", "session")
@@ -49,7 +48,7 @@ def _recording(manifest: Path, spellings: dict[str, str], row: Row) -> Recording
         sex=row.get("sex", "").lower()[:1],
         style=row.get("style", "").lower(),
     )
-    time, simulated = _time(row.get("time", "")), _simulated(row.get("simulated", ""))
+    time, simulated = time_in(row.get("time", "")), _simulated(row.get("simulated", ""))
     return Recording(occasion, path, row.get("transcript", ""), time, simulated)
 
 
@@ -57,15 +56,6 @@ def _simulated(cell: str) -> bool:
     if (answer := YES_OR_NO.get(cell.lower() or "no")) is None:
         raise ValueError(f'simulated is "{cell}". Give yes or no.')
     return answer
-
-
-def _time(cell: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(cell) if cell else None
-    except ValueError:
-        raise ValueError(
-            f'time is "{cell}". Write it as 2026-03-01T08:30, or give the column another name.'
-        ) from None
 
 
 def _condition(row: Row) -> tuple[bool | None, bool]:

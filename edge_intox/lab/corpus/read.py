@@ -1,6 +1,7 @@
 """Opens a corpus of any supported kind."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from edge_intox.errors import CorpusError
@@ -8,6 +9,21 @@ from edge_intox.lab.corpus.alc import is_alc, read_alc
 from edge_intox.lab.corpus.librispeech import read_librispeech
 from edge_intox.lab.corpus.listed import read_listed
 from edge_intox.lab.corpus.sessions import Session, into_sessions
+
+# Before the names of the speakers of `--sober`, who may share a name with one of the corpus's.
+SOBER_PREFIX = "sober/"
+
+
+def read_corpora(path: Path, sober: Path | None, channel: str) -> list[Session]:
+    """With more speech that is all sober, and so is left unlabelled."""
+    sessions = read_corpus(path, channel)
+    for session in read_corpus(sober, channel) if sober else []:
+        if session.occasion.intoxicated:
+            raise CorpusError(f'"{sober}" has intoxicated speech. Give it as CORPUS, not --sober.')
+        speaker = SOBER_PREFIX + session.occasion.speaker
+        occasion = replace(session.occasion, speaker=speaker, intoxicated=None)
+        sessions.append(replace(session, occasion=occasion))
+    return sessions
 
 
 def read_corpus(path: Path, channel: str = "car") -> list[Session]:

@@ -60,7 +60,7 @@ class Session:
 
     occasion: Occasion
     paths: tuple[Path, ...]
-    words: Mapping[Path, Words] = field(default_factory=dict, repr=False, compare=False)
+    words: Mapping[Path, Words] = field(default_factory=dict, repr=False, hash=False)
     time: datetime | None = None  # of the earliest
     simulated: bool = field(default=False, compare=False)  # its manifest says so
 

@@ -1,19 +1,21 @@
 """The protocol's experiments, each on the trials that it needs."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 
 import numpy as np
 from msgspec.structs import replace
 
-from edge_intox.events import State
 from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.frontend.segmenter import WINDOW_S
+from edge_intox.lab.corpus.read import SOBER_PREFIX
 from edge_intox.lab.corpus.sessions import MOODS
+from edge_intox.lab.evaluation import cue_errors, speakers
 from edge_intox.lab.evaluation import renderer as c
-from edge_intox.lab.evaluation import speakers
 from edge_intox.lab.evaluation.figures import Figure, Row
+from edge_intox.lab.evaluation.learning import learned_baselines
 from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
 from edge_intox.lab.outcomes import Outcome, check_outcome, outcome, outcomes
 from edge_intox.lab.simulator.cabin import DRIVING_SNRS_DB
@@ -26,8 +28,13 @@ SEXES = {"f": "women", "m": "men"}
 
 
 class Experiments:
-    def __init__(self, model: Model, sessions: Sequence[SessionFeatures]) -> None:
-        self._model, self._sessions = model, sessions
+    def __init__(
+        self, model: Model, sessions: Sequence[SessionFeatures], aligned: cue_errors.AlignedTempos
+    ) -> None:
+        # A few people with many sittings each would outweigh the rest, so they have their own rows.
+        self._sittings = [each for each in sessions if each.speaker.startswith(SOBER_PREFIX)]
+        sessions = [each for each in sessions if not each.speaker.startswith(SOBER_PREFIX)]
+        self._model, self._sessions, self._aligned = model, sessions, aligned
         self.trials = cache(lambda *condition: list(trials(sessions, model, *condition)))
         self.trips = cache(lambda *condition: outcomes(model, self.trials(*condition)))
         natural = list(zip(self.trials(NATURAL), self.trips(NATURAL), strict=True))
@@ -56,6 +63,9 @@ class Experiments:
         yield from self._false_alarms()
         yield from self._sober_variations()
         yield from self._detection()
+        yield from self._cues()
+        yield from self._more_sober_speech()
+        yield from self._learning()
         yield from self._before_the_trip()
         yield from self._controls()
         yield from self._other_voices()
@@ -83,6 +93,7 @@ class Experiments:
         yield from Row(section, "Lombard speech", self.trips(c.LOMBARD), simulated=True).alarms()
         groups = {
             "another microphone and cabin": self.trips(OTHER_CABIN),
+            **{f"{name}, 10 dB down": self.trips(name) for name in c.SECOND_SOURCES},
             "in quiet": self.trips(c.QUIET),
             "lossless audio": self.trips(c.LOSSLESS),
             "the same words, as the corpus has them": self.trips(c.LOSSY),
@@ -110,6 +121,41 @@ class Experiments:
         others = self._with_every_other_session(NATURAL)
         yield from Row(section, name, group, simulated=True).detection(others)
 
+    def _cues(self) -> Iterator[Figure]:
+        conditions = {"road noise": NATURAL, "another microphone and cabin": OTHER_CABIN}
+        conditions |= {f"{name}, 10 dB down": name for name in c.SECOND_SOURCES}
+        sober = [trip for trip in self.sober if trip.assessed]
+        yield from cue_errors.errors(self._model, self._sessions, conditions, sober)
+        natural = list(zip(self.trials(NATURAL), self.trips(NATURAL), strict=True))
+        yield from cue_errors.tempo(natural, self._aligned)
+
+    def _more_sober_speech(self) -> Iterator[Figure]:
+        def on_another_day(condition: str) -> dict[Trial, Outcome]:
+            group = [t for t in trials(self._sittings, self._model, condition) if not t.same_day]
+            return dict(zip(group, outcomes(self._model, group), strict=True))
+
+        section, natural = "The speakers of --sober", on_another_day(NATURAL)
+        sober = list(natural.values())
+        yield from Row(section, "sober, on another day", sober, simulated=False).alarms()
+        styles: dict[str, list[Outcome]] = defaultdict(list)
+        for trial, trip in natural.items():
+            if (style := trip.trip.occasion.style) != (enrolled := trial.enrollment.occasion.style):
+                styles[f"{style} speech against a {enrolled} enrollment"].append(trip)
+        for name, group in styles.items():
+            yield from Row(section, name, group, simulated=False).alarms()
+        group = list(on_another_day(c.LOMBARD).values())
+        yield from Row(section, "Lombard speech", group, simulated=True).alarms()
+        for dose in c.PROSODY_DOSES:
+            group = list(on_another_day(c.prosody_only(dose)).values())
+            row = Row(section, f"prosody only, dose {dose}", group, simulated=True)
+            yield from row.detection(sober)
+
+    def _learning(self) -> Iterator[Figure]:
+        section, conditions = "A learned baseline", (c.prosody_only(2), c.LOMBARD)
+        yield from learned_baselines(self._model, self._sessions, section, *conditions)
+        section += ", for the speakers of --sober"
+        yield from learned_baselines(self._model, self._sittings, section, *conditions)
+
     def _before_the_trip(self) -> Iterator[Figure]:
         def answers(group: Sequence[Trial]) -> list[Outcome]:
             return [check_outcome(self._model, trial) for trial in group]
@@ -126,9 +172,6 @@ class Experiments:
         for name, group, simulated in groups:
             row = Row("The check", name, answers(group), simulated=simulated)
             yield from row.alarms()
-            yield from row.share(
-                "suspect or alarm", lambda t: t.summary.state in (State.SUSPECT, State.ALARM)
-            )
 
     def _controls(self) -> Iterator[Figure]:
         mirrored = [t for t in self.trips(NATURAL, c.MIRROR) if not t.trip.occasion.intoxicated]

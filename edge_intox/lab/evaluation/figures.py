@@ -8,7 +8,7 @@ import msgspec
 from edge_intox.lab import statistics
 from edge_intox.lab.outcomes import Outcome, final_evidence
 
-Unit = Literal["share", "auc", "seconds"]
+Unit = Literal["share", "auc", "seconds", "number"]
 Trips = Sequence[Outcome]
 
 
@@ -37,6 +37,7 @@ class Row:
     def alarms(self) -> Iterator[Figure]:
         """A detector that abstains never alarms, so the share assessed is always given too."""
         yield from self.share("alarmed", lambda trip: trip.alarmed)
+        yield from self.share("referred", lambda trip: trip.referred)
         yield from self.share("assessed", lambda trip: trip.assessed)
 
     def detection(self, sober: Trips) -> Iterator[Figure]:
@@ -46,27 +47,27 @@ class Row:
             recalls = [(t.speaker, w.score > 0) for t in self._trips for w in t.scored]
             rejections = [(t.speaker, w.score <= 0) for t in sober for w in t.scored]
             if recalls and rejections:
-                yield self._figure("window UAR", "share", statistics.uar(recalls, rejections))
+                yield self.figure("window UAR", "share", statistics.uar(recalls, rejections))
         if waits := [(t.speaker, t.alarm_after_s) for t in self._trips if t.alarm_after_s]:
-            yield self._figure("median speech to alarm", "seconds", statistics.median(waits))
+            yield self.figure("median speech to alarm", "seconds", statistics.median(waits))
 
     def share(self, measure: str, test: Callable[[Outcome], bool]) -> Iterator[Figure]:
         if samples := [(trip.speaker, test(trip)) for trip in self._trips]:
             count = sum(passed for _, passed in samples)
-            yield self._figure(measure, "share", statistics.share(samples), count)
+            yield self.figure(measure, "share", statistics.share(samples), count)
 
     def mean(self, measure: str, value: Callable[[Outcome], float]) -> Iterator[Figure]:
         if samples := [(trip.speaker, value(trip)) for trip in self._trips]:
-            yield self._figure(measure, "share", statistics.share(samples))
+            yield self.figure(measure, "share", statistics.share(samples))
 
     def auc(self, sober: Trips) -> Iterator[Figure]:
         if self._trips and sober:
             resampled = statistics.resampled_auc(
                 final_evidence(self._trips, sober), final_evidence(sober, sober)
             )
-            yield self._figure("trip AUC", "auc", statistics.estimate(resampled))
+            yield self.figure("trip AUC", "auc", statistics.estimate(resampled))
 
-    def _figure(
+    def figure(
         self, measure: str, unit: Unit, estimate: statistics.Estimate, count: int | None = None
     ) -> Figure:
         value, low, high = (round(number, 4) for number in estimate)

@@ -4,48 +4,34 @@ import dataclasses
 import itertools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from edge_intox.errors import CorpusError
-from edge_intox.events import Basis
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.corpus.cohorts import require_unseen
 from edge_intox.lab.corpus.marking import any_simulated
 from edge_intox.lab.corpus.sessions import Session, by_speaker, with_a_sober_trip
 from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
+from edge_intox.lab.evaluation.cue_errors import aligned_phone_s
 from edge_intox.lab.evaluation.experiments import Experiments
-from edge_intox.lab.evaluation.figures import Figure
 from edge_intox.lab.evaluation.renderer import (
     PROSODY_DOSES,
     EvaluationRenderer,
     Speaker,
     prosody_only,
 )
+from edge_intox.lab.evaluation.results import LABELLED, Results
 from edge_intox.lab.evaluation.speakers import NAMED_FLEETS
 from edge_intox.lab.features import ENROLLMENT
-from edge_intox.lab.outcomes import Outcome
 from edge_intox.lab.simulator.noise import synthesized_notes
 from edge_intox.model.folder import WEIGHTS, Model
 
 SYNTHESIZED_TUNES = 4
-LABELLED = "labelled recordings"  # in the name of every condition that uses them
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Results:
-    basis: Basis
-    model: str  # its version
-    split: str
-    figures: list[Figure]
-    unmeasured: list[str]
-    sober: list[Outcome]
-    impaired: dict[str, list[Outcome]]  # for the plots
 
 
 def evaluate(
@@ -75,8 +61,11 @@ def evaluate(
         cache.map("enrolling a fleet", renderer, _colleagues(sessions, split, missing))
     )
 
+    places = [(each.occasion.speaker, order) for own in speakers for order, each in enumerate(own)]
+    phone_s = zip(places, cache.map("aligning phones", aligned_phone_s, measured), strict=True)
+
     log.info("running the detector")
-    experiments = Experiments(model, features)
+    experiments = Experiments(model, features, {place: s for place, s in phone_s if s})
     if not experiments.sober:
         raise CorpusError(
             f"no {split} speaker has 30 s of sober speech to enroll with and 30 s more "

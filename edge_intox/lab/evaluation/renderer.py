@@ -4,12 +4,14 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.audio.recording import load_recording
+from edge_intox.lab.corpus.read import SOBER_PREFIX
 from edge_intox.lab.corpus.sessions import Occasion, Session, stable_seed
 from edge_intox.lab.features import (
     ENROLLMENT,
@@ -19,7 +21,7 @@ from edge_intox.lab.features import (
     extract,
     extract_as_stored,
 )
-from edge_intox.lab.simulator import cabin, effects
+from edge_intox.lab.simulator import cabin, effects, second_source
 from edge_intox.lab.simulator.cabin import DRIVING_SNRS_DB, PARKED_SNR_DB, drive
 from edge_intox.lab.simulator.folders import is_divided, recordings_for, recordings_in
 from edge_intox.lab.simulator.noise import Noise, looped, tune
@@ -36,6 +38,7 @@ HOUR = "hour"
 MOOD = "mood"
 MIRROR = "mirrored enrollment"
 LOMBARD, LOMBARD_IMPAIRED = "Lombard", "Lombard, dose 2"
+BABY, SIREN, SONG, RADIO = SECOND_SOURCES = "a baby", "a siren", "a song", "the radio"
 PASSENGER_IMPAIRED, DRIVER_IMPAIRED = "turns, passenger impaired", "turns, driver impaired"
 NON_SPEECH = "non-speech"
 IN_FLOAT = " in float"
@@ -97,13 +100,18 @@ class EvaluationRenderer:
                 yield one.trip(ENROLLMENT, speech, PARKED_SNR_DB)
             elif one.seconds < MIN_SPEECH_S:
                 continue
+            elif occasion.speaker.startswith(SOBER_PREFIX):
+                yield from one.as_recorded()
+                yield from one.overlap_added()
             else:
                 yield from one.as_recorded()
                 if occasion.intoxicated is None:
                     yield from one.vocoded()
                 if not occasion.intoxicated:
                     yield from one.sober_variations()
-                    yield from one.overlap_added(speaker.passengers)
+                    yield from one.overlap_added()
+                    yield from one.controls()
+                    yield from one.in_company(speaker.passengers)
                     last_sober = one
         if last_sober and last_sober.order:
             yield last_sober.hour()
@@ -129,6 +137,12 @@ class EvaluationRenderer:
 
     def sounds(self) -> Noise:
         return Noise.load(self.noise, self.side)
+
+    def recorded_sound(self, word: str, rng: np.random.Generator) -> Samples | None:
+        """One that has this word in its name, or in its folder's."""
+        paths = recordings_for(self.side, self.noise) if self.noise else []
+        paths = [path for path in paths if word in f"{path.parent.name}/{path.name}".lower()]
+        return load_recording(paths[rng.integers(len(paths))]) if paths else None
 
     def impulse_responses(self) -> list[Path]:
         """No model learns from them, so a folder that is not divided is all for testing."""
@@ -179,29 +193,37 @@ class _SessionRenderer:
             speech = voice.render(effects.alcohol(dose, rng), rng)
             yield self.trip(vocoded(dose), speech, self._snr_db)
 
-    def overlap_added(self, passengers: Sequence[Session]) -> Iterator[SessionFeatures]:
-        voice, rng = OverlapAddVoice(self.speech), self._rng
-
-        def impaired(dose: float) -> list[Samples]:
-            return voice.render(effects.alcohol(dose, rng), rng)
-
+    def overlap_added(self) -> Iterator[SessionFeatures]:
         for snr_db in DRIVING_SNRS_DB:
-            raised = effects.lombard(PARKED_SNR_DB - snr_db, rng)
-            yield self.trip(LOMBARD, voice.render(raised, rng), snr_db)
-            yield self.trip(prosody_only(1), impaired(1), snr_db)
-            yield from self._in_both_precisions(prosody_only(2), impaired(2), snr_db)
+            raised = effects.lombard(PARKED_SNR_DB - snr_db, self._rng)
+            yield self.trip(LOMBARD, self._changed(raised), snr_db)
+            yield self.trip(prosody_only(1), self._impaired(1), snr_db)
+            yield from self._in_both_precisions(prosody_only(2), self._impaired(2), snr_db)
             if snr_db == self._snr_db:
-                both = voice.render(raised + effects.alcohol(2, rng), rng)
+                both = self._changed(raised + effects.alcohol(2, self._rng))
                 yield self.trip(LOMBARD_IMPAIRED, both, snr_db)
+
+    def controls(self) -> Iterator[SessionFeatures]:
         if self._session.occasion.can_enroll:
-            yield self.trip(MIRROR, voice.render(effects.typical_alcohol(-2), rng), PARKED_SNR_DB)
+            yield self.trip(MIRROR, self._changed(effects.typical_alcohol(-2)), PARKED_SNR_DB)
+        for dose in PROSODY_DOSES:
+            yield self.trip(parked(dose), self._impaired(dose), PARKED_SNR_DB)
+
+    def in_company(self, passengers: Sequence[Session]) -> Iterator[SessionFeatures]:
+        rng, snr_db, sounds = self._rng, self._snr_db, {SIREN: second_source.siren(self._rng)}
+        if (baby := self._renderer.recorded_sound("baby", rng)) is not None:
+            sounds[BABY] = baby
         if passengers:
             other = passengers[self.order % len(passengers)].utterances()
             other_impaired = OverlapAddVoice(other).render(effects.alcohol(2, rng), rng)
-            yield self.trip(PASSENGER_IMPAIRED, _turns(self.speech, other_impaired), self._snr_db)
-            yield self.trip(DRIVER_IMPAIRED, _turns(impaired(2), other), self._snr_db)
-        for dose in PROSODY_DOSES:
-            yield self.trip(parked(dose), impaired(dose), PARKED_SNR_DB)
+            yield self.trip(PASSENGER_IMPAIRED, _turns(self.speech, other_impaired), snr_db)
+            yield self.trip(DRIVER_IMPAIRED, _turns(self._impaired(2), other), snr_db)
+            music = self._renderer.recorded_sound("music", rng)
+            sounds[SONG] = second_source.song(other[:4], tune(rng) if music is None else music, rng)
+            sounds[RADIO] = np.concatenate(other)
+        for name, sound in sounds.items():
+            audio = second_source.under(self._drive(self.speech, snr_db), sound, rng)
+            yield self._features(name, self.speech, audio, snr_db, self._model)
 
     def hour(self) -> SessionFeatures:
         """The session again and again, each time on another road."""
@@ -212,6 +234,16 @@ class _SessionRenderer:
             if extractor.t >= HOUR_S:
                 break
         return SessionFeatures(*self._source, HOUR, np.nan, stream)
+
+    @cached_property
+    def _voice(self) -> OverlapAddVoice:
+        return OverlapAddVoice(self.speech)
+
+    def _changed(self, changes: effects.Effects) -> list[Samples]:
+        return self._voice.render(changes, self._rng)
+
+    def _impaired(self, dose: float) -> list[Samples]:
+        return self._changed(effects.alcohol(dose, self._rng))
 
     def _in_both_precisions(
         self, condition: str, speech: Sequence[Samples], snr_db: float
@@ -225,7 +257,9 @@ class _SessionRenderer:
     def _in_another_cabin(self) -> list[Samples]:
         """One response from each subfolder: a microphone and a room, say."""
         if not (responses := self._renderer.impulse_responses()):
-            return cabin.through_cabin(self.speech, self._rng, cabin.ROOM)
+            return cabin.through_cabin(
+                self.speech, self._rng, cabin.ENCLOSED if self.order % 2 else cabin.ROOM
+            )
         speech = self.speech
         for _, group in itertools.groupby(responses, lambda path: path.parent):
             paths = list(group)

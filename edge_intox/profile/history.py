@@ -1,0 +1,59 @@
+"""What is kept of a driver's trips, if they agreed to a learned baseline. It holds no audio."""
+
+from collections import defaultdict
+from datetime import date, datetime
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+# The days that were learned last are kept, with the last few trips of each.
+MAX_DAYS, MAX_TRIPS_A_DAY = 30, 3
+MAX_BYTES = 1_000_000
+
+Number = Annotated[float, Meta(gt=-1e6, lt=1e6)]
+
+
+class PastTrip(msgspec.Struct, frozen=True):
+    """A trip's means. Each cue is named with a stamp, which changes with what measures it."""
+
+    windows: Annotated[int, Meta(ge=1, le=10**9)]
+    noise_db: Number
+    cues: dict[str, tuple[Number, Annotated[float, Meta(ge=0, lt=1e3)]]]  # a mean, and its weight
+    ltas: dict[str, list[Number]]  # by the same name. It tells one microphone from another
+    id: str = ""
+    time: datetime | None = None  # all trips without one count as a single day
+
+    @property
+    def day(self) -> date | None:
+        return self.time.date() if self.time else None
+
+
+Trips = Annotated[tuple[PastTrip, ...], Meta(max_length=MAX_DAYS * MAX_TRIPS_A_DAY)]
+
+
+class Lesson(NamedTuple):
+    """What a trip adds to its driver's history. One that alarmed adds nothing."""
+
+    driver: str
+    trip: PastTrip | None
+
+
+class History(msgspec.Struct, frozen=True):
+    agreed_at: datetime
+    trips: Trips = ()
+
+    def without(self, trip_id: str) -> "History":
+        return History(self.agreed_at, tuple(each for each in self.trips if each.id != trip_id))
+
+    def with_trip(self, trip_id: str, trip: PastTrip) -> "History":
+        """It replaces any of the same id."""
+        days: dict[date | None, list[PastTrip]] = defaultdict(list)
+        for each in (*self.without(trip_id).trips, msgspec.structs.replace(trip, id=trip_id)):
+            days[each.day] = [*days.pop(each.day, []), each][-MAX_TRIPS_A_DAY:]
+        kept = list(days.values())[-MAX_DAYS:]
+        return History(self.agreed_at, tuple(each for day in kept for each in day))
+
+    @property
+    def days(self) -> int:
+        return len({trip.day for trip in self.trips})

@@ -1,0 +1,69 @@
+"""Writes a profile from its sessions, and refuses one that does not belong with the others."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import IO
+
+from edge_intox.errors import EnrollmentError, ProfileError
+from edge_intox.kernels import Floats
+from edge_intox.model.folder import Model
+from edge_intox.profile import similarity
+from edge_intox.profile.archive import write_archive
+from edge_intox.profile.baseline import SoberSession
+from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.history import History
+from edge_intox.profile.profile import MAX_SESSIONS, Profile, require_addable
+
+# Of the shorter of two sessions.
+MAX_REPEATED_SHARE = 0.25
+
+
+def write_profile(
+    file: IO[bytes],
+    name: str,
+    sessions: Iterable[SoberSpeech],
+    model: Model,
+    history: History | None,
+    enrolled: Iterable[SoberSpeech] | None = None,
+) -> Profile:
+    """With `enrolled`, the sessions are added to those, and must belong with them."""
+    fitted: list[SoberSession] = []
+    envelopes: list[Floats] = []
+
+    def accepted() -> Iterator[SoberSpeech]:
+        for speech in enrolled or ():
+            fitted.append(speech.features(model))
+            envelopes.append(similarity.envelopes(speech.pcm))
+            yield speech
+        for speech in sessions:
+            if len(fitted) == MAX_SESSIONS:
+                raise too_many_sessions(name)
+            session = speech.features(model)
+            if enrolled:
+                require_addable(name, fitted, session, model)
+                envelopes.append(similarity.envelopes(speech.pcm))
+                _require_new(name, envelopes)
+            fitted.append(session)
+            yield speech
+
+    profile = cache(lambda: Profile.fit(name, fitted, model))
+    write_archive(file, name, accepted(), profile, history)
+    return profile()
+
+
+def _require_new(name: str, envelopes: list[Floats]) -> None:
+    """A repeat would count as another day, and make the baseline seem surer than it is."""
+    *enrolled, new = envelopes
+    for number, old in enumerate(enrolled, start=1):
+        repeated = similarity.repeated_share(new, old) * len(new)
+        if repeated > MAX_REPEATED_SHARE * min(len(new), len(old)):
+            raise EnrollmentError(
+                f'this recording is already in session {number} of "{name}". '
+                "Add one from another day."
+            )
+
+
+def too_many_sessions(name: str) -> ProfileError:
+    return ProfileError(
+        f'driver "{name}" can have {MAX_SESSIONS} sessions at most. Start again with --replace.'
+    )

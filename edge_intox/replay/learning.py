@@ -1,0 +1,35 @@
+"""`replay --learn`: recordings in the order of their times, each scored and then learned from."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_intox.events import Event
+from edge_intox.profile.store import ProfileStore
+from edge_intox.replay.batch import Position, Replayer, Result
+from edge_intox.replay.cases import Case
+
+
+def replay_and_learn(
+    replayer: Replayer, cases: Iterable[Case], store: ProfileStore
+) -> Iterator[Event | Position | Result]:
+    for case in cases:
+        detector = replayer.detector(case)
+        for item in replayer.replay(case, detector):
+            yield item
+        if not (isinstance(item, Result) and item.summary):
+            continue
+        for name, trip in (*detector.ended_lessons(), *detector.lessons()):
+            if trip:
+                # The same recording, given again under any date, replaces itself.
+                content = hashlib.sha256(msgspec.json.encode(trip.cues)).hexdigest()[:12]
+                store.learn(name, content, replace(trip, time=case.time))
+                history = store.history(name)
+                profiles = [
+                    dataclasses.replace(each, history=history) if each.name == name else each
+                    for each in replayer.profiles
+                ]
+                replayer = dataclasses.replace(replayer, profiles=profiles)

@@ -1,0 +1,51 @@
+"""The average of a trip's deltas, in which each window counts by how much of a cue it holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_intox.kernels import Floats
+from edge_intox.profile.baseline import Delta
+
+# Evidence is exponentially weighted, so that sober hours do not hide a later change.
+HALF_LIFE_WINDOWS = 30
+DECAY = 0.5 ** (1 / HALF_LIFE_WINDOWS)
+MIN_WEIGHT = 1e-8
+
+
+class MeanDelta(NamedTuple):
+    """The fields of `Delta`, averaged. `cues` may have a row for each of several trips."""
+
+    windows: int
+    cues: Floats
+    noise_db: float
+    weights: Floats | float = 1.0
+    ltas: Floats | float = 0.0
+
+    def after(self, delta: Delta, *, forgetting: bool = True) -> "MeanDelta":
+        windows = self.windows + 1
+        rate = (1 - DECAY) / (1 - DECAY**windows) if forgetting else 1 / windows
+        weights = self.weights + rate * (delta.weights - self.weights)
+        cue_rates = rate * delta.weights / np.maximum(weights, MIN_WEIGHT)
+        return MeanDelta(
+            windows,
+            self.cues + cue_rates * (delta.cues - self.cues),
+            self.noise_db + rate * (delta.noise_db - self.noise_db),
+            weights,
+            self.ltas + rate * (delta.ltas - self.ltas),
+        )
+
+
+NO_WINDOWS = MeanDelta(0, np.zeros(()), 0.0)
+
+
+def effective_windows(windows: int) -> float:
+    """The n for which a plain mean has the variance of the exponentially weighted one."""
+    faded: float = DECAY**windows
+    return float((1 + DECAY) * (1 - faded) / ((1 - DECAY) * (1 + faded)))
+
+
+def sampling_covariance(within: Floats, windows: float, weights: Floats | float) -> Floats:
+    """Of a mean of so many windows. A cue with no weight at all is as good as unknown."""
+    scarcity = np.minimum(np.maximum(weights, MIN_WEIGHT), 1) ** -0.5
+    return np.asarray(within * np.multiply.outer(scarcity, scarcity) / windows)

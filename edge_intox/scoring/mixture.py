@@ -1,0 +1,51 @@
+"""The log-likelihood ratio (LLR) of two Gaussian mixtures:
+
+    LLR = log p(x | alcohol) - log p(x | sober)
+    p(x | H) = Σ w_k N(x; μ_k, C_k + S) / Σ w_k,  over the components k of hypothesis H
+
+Component k has the weight w_k, mean μ_k and covariance C_k. S is the covariance of x on an
+ordinary sober day.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_intox.kernels import Floats
+from edge_intox.model.calibration import Cause, MixtureComponent
+
+# Relative to the best component's. It bounds the LLR.
+MIN_DENSITY = 1e-30
+
+
+class Mixtures:
+    def __init__(self, components: Sequence[MixtureComponent]) -> None:
+        self._components = components
+        self._means = np.array([each.mean for each in components])
+        self._covariances = np.array([each.covariance for each in components])
+        self._weights = np.array([each.weight for each in components])
+        self._min_noise_db = np.array([each.min_noise_db for each in components])
+        intoxicated = np.array([each.intoxicated for each in components])
+        self._hypotheses = np.array([intoxicated, ~intoxicated], float).T
+
+    def llr(self, x: Floats, covariance: Floats, noise_db: float) -> Floats:
+        """`x` may have a row for each of several trips. `noise_db` is beyond the baseline's."""
+        factors = np.linalg.cholesky(self._covariances + covariance)
+        whitened = np.linalg.solve(factors, np.atleast_2d(x).T - self._means[:, :, None])
+        log_scales = np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        log_densities = -(whitened**2).sum(axis=1).T / 2 - log_scales
+        densities = np.exp(log_densities - log_densities.max(axis=1, keepdims=True)) + MIN_DENSITY
+        # A Lombard component's weight ramps up from 0 as the trip gets noisier than the baseline.
+        noise_db = max(noise_db, 1e-3)
+        weights = self._weights * noise_db / np.maximum(noise_db, self._min_noise_db)
+        likelihoods = (weights * densities) @ self._hypotheses / (weights @ self._hypotheses)
+        intoxicated, sober = np.log(likelihoods).T
+        return np.asarray(intoxicated - sober).reshape(x.shape[:-1])
+
+    def moments(self, cause: Cause) -> tuple[Floats, Floats]:
+        """The mean and the covariance of what this cause does by itself."""
+        weights = self._weights * [each.causes == (cause,) for each in self._components]
+        weights /= weights.sum() or 1
+        mean = weights @ self._means
+        spread = (self._means - mean).T * weights @ (self._means - mean)
+        return mean, np.tensordot(weights, self._covariances, 1) + spread

@@ -1,0 +1,56 @@
+"""Between a trip's mean delta and its stored form, which outlasts the model and the enrollment."""
+
+import zlib
+
+import numpy as np
+
+from edge_intox.features.cues import NETWORK_SCORE
+from edge_intox.model.folder import HEAD, TRUNK, Model
+from edge_intox.profile.baseline import Baseline
+from edge_intox.profile.history import PastTrip
+from edge_intox.profile.profile import Profile
+from edge_intox.scoring.average import MeanDelta
+from edge_intox.scoring.llr import LlrScorer
+
+
+def driver_scorer(profile: Profile, model: Model) -> LlrScorer:
+    """With all that has been learned from their trips."""
+    trips = profile.history.trips if profile.history else ()
+    keys = _keys(profile.baseline, model) if trips else []
+    past = [(trip.day, _as_delta(trip, profile.baseline, keys)) for trip in trips]
+    return LlrScorer(model.calibration, profile.baseline, past)
+
+
+def as_past_trip(mean: MeanDelta, baseline: Baseline, model: Model) -> PastTrip:
+    values = np.column_stack(np.broadcast_arrays(mean.cues + baseline.mean, mean.weights)).round(4)
+    cues = {
+        key: (v, w) for key, (v, w) in zip(_keys(baseline, model), values.tolist(), strict=True)
+    }
+    name = baseline.ltas_cue
+    ltas = {name: np.round(mean.ltas + baseline.ltas, 2).tolist()} if name else {}
+    return PastTrip(mean.windows, round(mean.noise_db + baseline.noise_db, 2), cues, ltas)
+
+
+def _as_delta(trip: PastTrip, baseline: Baseline, keys: list[str]) -> MeanDelta:
+    """A cue that has changed since has no weight."""
+    values, weights = np.transpose([trip.cues.get(key, (0.0, 0.0)) for key in keys])
+    return MeanDelta(
+        trip.windows,
+        (values - baseline.mean) * (weights > 0),
+        trip.noise_db - baseline.noise_db,
+        weights,
+        baseline.stored_ltas(trip.ltas, default=baseline.ltas) - baseline.ltas,
+    )
+
+
+def _keys(baseline: Baseline, model: Model) -> list[str]:
+    """Each cue's name, stamped with the network and the reference that its values depend on."""
+    keys = []
+    for cue in model.cues:
+        files = [TRUNK, *[HEAD] * (cue.name == NETWORK_SCORE)] if cue.learned else []
+        stamp = "".join(model.spec.sha256[name] for name in files).encode()
+        if cue.comparison:
+            # Its reference is fitted from the enrollment's sessions.
+            stamp += "".join(f"{each.time} {each.windows}" for each in baseline.sessions).encode()
+        keys.append(f"{cue.name}@{zlib.crc32(stamp):08x}")
+    return keys
