@@ -7,7 +7,8 @@ PEERS ?= papers
 
 BIN = .venv/bin
 PIP = $(BIN)/pip install --quiet --disable-pip-version-check
-CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --noise $(EDGE_INTOX_AUDIO)/noise --work build/work
+CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --sober $(EDGE_INTOX_AUDIO)/sittings.csv \
+	--noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
 .PHONY: demo test lint lab papers model calibration figures docs bench bench-kernels bench-interfaces demo-audio picture clean
 
@@ -28,7 +29,7 @@ lab: .venv/.with-lab
 papers: .venv/.with-papers
 
 model: lab
-	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 12000 --out models
+	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 18000 --out models
 	$(MAKE) figures
 
 calibration: .venv/.with-calibrate
