@@ -29,7 +29,7 @@ SPEAKERS = 18
 ENROLLMENT_S, TRIP_S, SNR_DB = 70, 50, 15
 NOISES = "highway", "road", "engine-inside"
 # The shares of trips that the thresholds are set for.
-ALARMS, SUSPECTS = 0.01, 0.10
+ALARMS, SUSPECTS = 0.01, 0.05
 # 5% of all strangers are assessed, and they are nearly all in the half that has the driver's sex.
 SAME_SEX_STRANGERS = 0.10
 # Likewise, 2% of other people's sessions can be added to a profile.
@@ -130,6 +130,25 @@ def test_simulated_impairment_of_the_same_words_ranks_higher(drivers, result):
     assert sum(higher) > binom.ppf(0.999, SPEAKERS, 0.5)
     raised = [impaired.state in (State.SUSPECT, State.ALARM) for _, impaired in trips]
     assert sum(raised) > at_most(SUSPECTS, SPEAKERS)
+
+
+@pytest.mark.parametrize("snr_db", [25, 10])
+def test_a_really_raised_voice_does_not_alarm(reference_audio, model, snr_db):
+    """One talker's ten sentences of each kind, repeated, in quiet and over a road."""
+    plain, raised = (
+        list(map(load_recording, sorted(reference_audio.glob(f"lombard/{kind}-*")))) * 5
+        for kind in ("plain", "lombard")
+    )
+    noise, rng = (
+        load_recording(reference_audio / "noise/train/cabin/road.opus"),
+        np.random.default_rng(0),
+    )
+    (enrollment := Enrollment(model)).hear([drive(plain, noise, PARKED_SNR_DB, rng)])
+    detector = Detector(model, Profile.fit("talker", [enrollment.finish().features(model)], model))
+    list(detector.run([drive(raised, noise, snr_db, rng)]))
+    summary = detector.summary()
+    assert (summary.alarms, summary.windows > 10) == (0, True)
+    assert summary.cues["f0_semitones"] == pytest.approx(3.1, abs=0.7)
 
 
 def test_a_stranger_of_the_same_sex_is_seldom_assessed(pairs, result):

@@ -26,6 +26,12 @@ Row = tuple[str, str]
 SOBER = "Sober trips", "all, on another day"
 PASSENGER = "Other voices", "only an impaired passenger speaks"
 HARDER, IMPAIRED, CHECK = "Sober trips, made harder", "Impaired trips", "The check"
+SITTINGS, ERRORS = "The speakers of --sober", "The cues' errors, in sober sds"
+LEARNED = "A learned baseline"
+LEARNED_SITTINGS = f"{LEARNED}, for the speakers of --sober"
+SECOND_SOURCES = "a baby", "a siren", "a song", "the radio"
+RATES = "Alarmed", "Referred", "Assessed"
+NUMBER = "{value:.2f} ({low:.2f} to {high:.2f})".format_map
 
 
 @cache
@@ -65,16 +71,19 @@ def sample() -> str:
     ).format(**figure(SOBER, "alarmed"))
 
 
+def rates(row: Row, *, interval: bool = True) -> list[str]:
+    return [percent(row, each, interval=interval) for each in ("alarmed", "referred", "assessed")]
+
+
 def headline() -> str:
     rows = {
+        "Sober, real speech": SOBER,
         "An impaired passenger talking alone": PASSENGER,
-        "The driver, heavily impaired: all effects": (IMPAIRED, "own simulator, dose 2"),
-        "The same, with changes of prosody only": (IMPAIRED, "prosody only, dose 2"),
+        "The driver, heavily impaired: prosody only": (IMPAIRED, "prosody only, dose 2"),
+        "The same, with all effects": (IMPAIRED, "own simulator, dose 2"),
     }
-    assessed = percent(SOBER, "assessed", interval=False)
-    cells = [["Sober, real speech", f"{count(SOBER, 'alarmed')}, with {assessed} assessed"]]
-    cells += [[label(k, row), percent(row, "alarmed", interval=False)] for k, row in rows.items()]
-    return f"{sample()}\n\n{markdown_table(['Trips', 'Alarmed'], cells)}"
+    cells = [[label(text, row), *rates(row, interval=False)] for text, row in rows.items()]
+    return f"{sample()}\n\n{markdown_table(['Trips', *RATES], cells)}"
 
 
 def sober() -> str:
@@ -82,33 +91,65 @@ def sober() -> str:
         "In another session": SOBER,
         "An hour of talk": ("Sober trips", "an hour of talk (one session, repeated)"),
         "Another microphone and cabin": (HARDER, "another microphone and cabin"),
+        **{f"Over {name}": (HARDER, f"{name}, 10 dB down") for name in SECOND_SOURCES},
         "Acted anger, joy and sadness": (HARDER, "acted moods (neutral enrollment, repeated)"),
         "Lombard speech": (HARDER, "Lombard speech"),
+        "One ordinary person's other days": (SITTINGS, "sober, on another day"),
+        "Their free talk, enrolled reading": (SITTINGS, "free speech against a read enrollment"),
     }
-    cells = [
-        [label(text, row), count(row, "alarmed"), percent(row, "alarmed"), percent(row, "assessed")]
-        for text, row in rows.items()
-    ]
-    return f"{sample()}\n\n{markdown_table(['Sober trips', 'Alarms', 'Rate', 'Assessed'], cells)}"
+    cells = [[label(text, row), count(row, "alarmed"), *rates(row)] for text, row in rows.items()]
+    return f"{sample()}\n\n{markdown_table(['Sober trips', 'Alarms', *RATES], cells)}"
 
 
 def impaired() -> str:
     rows = {
         "Prosody only, dose 1": (IMPAIRED, "prosody only, dose 1"),
         "Prosody only, dose 2": (IMPAIRED, "prosody only, dose 2"),
+        "The same, in Lombard speech": (IMPAIRED, "prosody only, dose 2, Lombard speech"),
+        "The same, in one ordinary person": (SITTINGS, "prosody only, dose 2"),
         "Our own simulator, dose 1": (IMPAIRED, "own simulator, dose 1"),
         "Our own simulator, dose 2": (IMPAIRED, "own simulator, dose 2"),
-        "Its processing alone": ("Controls", "processing alone: the vocoder at dose 0"),
+        "Overlap-add's processing alone": ("Controls", "processing alone: overlap-add at dose 0"),
+        "The vocoder's processing alone": ("Controls", "processing alone: the vocoder at dose 0"),
     }
-    auc = "{value:.2f} ({low:.2f} to {high:.2f})".format_map
     cells = [
-        [label(text, row), percent(row, "alarmed"), auc(figure(row, "trip AUC"))]
+        [label(text, row), *rates(row)[:2], NUMBER(figure(row, "trip AUC"))]
         for text, row in rows.items()
     ]
-    cells.append(
-        [label("An impaired passenger alone", PASSENGER), percent(PASSENGER, "alarmed"), ""]
+    cells.append([label("An impaired passenger alone", PASSENGER), *rates(PASSENGER)[:2], ""])
+    return markdown_table(["Impaired trips", *RATES[:2], "Trip AUC"], cells)
+
+
+def learning() -> str:
+    cells = []
+    for who, section in (("Audiobook readers", LEARNED), ("One ordinary person", LEARNED_SITTINGS)):
+        for history in ("no learning", "learned from sober trips", "a third of those impaired"):
+            sober, lombard, impaired = (
+                (section, f"{history}: {name}")
+                for name in ("sober", "Lombard speech", "prosody only, dose 2")
+            )
+            alarms = [percent(row, "alarmed") for row in (lombard, impaired)]
+            cells.append([label(f"{who}: {history}", sober), count(sober, "alarmed"), *alarms])
+    header = ["Alarms in later trips", "Sober", "Lombard (simulated)", "Dose 2 (simulated)"]
+    return markdown_table(header, cells)
+
+
+def cues() -> str:
+    measures = "pitch", "pitch range", "tempo", "pause count", "pause length"
+    conditions = "road noise", "another microphone and cabin"
+    cells = [
+        [
+            name[0].upper() + name[1:],
+            *(f"{figure((ERRORS, name), each)['value']:.2f}" for each in measures),
+        ]
+        for name in (*conditions, *(f"{source}, 10 dB down" for source in SECOND_SOURCES))
+    ]
+    tempo = "Tempo against alignments", "between real sessions"
+    return (
+        f"{markdown_table(['Error, in sober sds', *map(str.capitalize, measures)], cells)}\n\n"
+        f"Against forced alignments, the change in tempo between a speaker's sessions has a slope "
+        f"of\n{NUMBER(figure(tempo, 'slope'))} and a correlation of {NUMBER(figure(tempo, 'r'))}."
     )
-    return markdown_table(["Impaired trips", "Alarmed", "Trip AUC"], cells)
 
 
 def speakers() -> str:
@@ -156,7 +197,7 @@ def check() -> str:
         [
             label(text, row),
             count(row, "alarmed"),
-            *(percent(row, measure) for measure in ("suspect or alarm", "assessed")),
+            *(percent(row, measure) for measure in ("referred", "assessed")),
         ]
         for text, row in ((text, (CHECK, condition)) for text, condition in rows.items())
     ]
@@ -166,9 +207,8 @@ def check() -> str:
 def training() -> str:
     spec = read_spec(BUNDLED)
     return (
-        "It was trained for {steps:,} steps on {training_speakers} sober speakers, from "
-        "{training_windows:,} stored windows and\nonline augmentation. Its thresholds were set on "
-        "other speakers, for alarms in {rate:.0%} of sober trips.\n"
+        "It was trained for {steps:,} steps on {training_speakers} sober speakers. "
+        "Its thresholds were set on other speakers,\nfor alarms in {rate:.0%} of sober trips.\n"
         "So few speakers support only a bound: at most {bound:.1%}, with 95% confidence."
     ).format(
         **spec.provenance,
@@ -178,7 +218,8 @@ def training() -> str:
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
-    each.__name__: each for each in (headline, sober, impaired, speakers, named, check, training)
+    each.__name__: each
+    for each in (headline, sober, impaired, learning, cues, speakers, named, check, training)
 }
 
 

@@ -69,6 +69,10 @@ class SoberVariation(Record, frozen=True):
     within_session: Matrix  # the covariance of a window about its session's mean
     # Assumed, not measured: the scorer raises the diagonal of `between_session` to at least this.
     variance_floor: Vector
+    # The error of measurement for each unit of masking beyond the enrollment's: its mean, and its
+    # covariance between trips. Folders of format 1 have `bias_per_db` instead.
+    bias_per_masking: Vector = []
+    masking_covariance: Matrix = []
 
 
 class OperatingPoint(Record, frozen=True):
@@ -141,6 +145,9 @@ class Calibration(Record, frozen=True):
         matrices = [sober.between_session, sober.within_session]
         matrices += [each.covariance for each in components]
         vectors = [sober.bias, sober.bias_per_db, sober.variance_floor, self.gains]
+        if sober.bias_per_masking or sober.masking_covariance:
+            matrices += [sober.masking_covariance]
+            vectors += [sober.bias_per_masking]
         vectors += [each.mean for each in components]
         vectors += [row for matrix in matrices for row in matrix]
         if {*map(len, matrices), *map(len, vectors), len(set(self.cues))} != {len(self.cues)}:

@@ -43,6 +43,14 @@ class WindowFeatures:
     measurements: dict[str, float | Floats]  # by cue
     weights: Floats  # over the model's cues
 
+    @property
+    def masking(self) -> float:
+        """The noise's amplitude beside the voice's, in the speech band: 1 at 20 dB SNR.
+
+        The cues' errors grow in proportion to it.
+        """
+        return float(10 ** (1 - self.snr_db / 20))
+
 
 Extracted = WindowFeatures | Skipped | Tick
 

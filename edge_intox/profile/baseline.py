@@ -32,6 +32,7 @@ class Delta(NamedTuple):
     noise_db: float
     weights: Floats | float = 1.0  # how much of each cue it holds
     ltas: Floats | float = 0.0
+    masking: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class SessionStatistics:
     scatter: Floats  # the sum of squared deviations from `mean`
     weights: Floats  # of a window, on average. 0 where a cue could not be measured
     is_dated: bool = False
+    masking: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,11 @@ class Baseline:
             mean, residuals = weighted_residuals(values, weights)
             moments = mean, (residuals**2).sum(axis=0), weights.mean(axis=0)
             mean, scatter, weight = map(_as_stored, moments)
-            noise_db = float(np.mean([window.noise_db for window in own]))
+            noise_db, masking = np.mean([(w.noise_db, w.masking) for w in own], axis=0).tolist()
             statistics.append(
-                SessionStatistics(time, len(own), noise_db, mean, scatter, weight, is_dated)
+                SessionStatistics(
+                    time, len(own), noise_db, mean, scatter, weight, is_dated, masking
+                )
             )
         return cls(tuple(statistics), references)
 
@@ -82,7 +86,8 @@ class Baseline:
         ]
         noise_db, ltas = window.noise_db - self.noise_db, self.ltas_cue
         shape = window.measurements[ltas] - self.ltas if ltas else self.ltas
-        return Delta(np.array(values) - self.mean, noise_db, window.weights, shape)
+        masking = window.masking - self.masking
+        return Delta(np.array(values) - self.mean, noise_db, window.weights, shape, masking)
 
     @cached_property
     def ltas_cue(self) -> str | None:
@@ -126,6 +131,10 @@ class Baseline:
     @cached_property
     def noise_db(self) -> float:
         return float(self._counts @ [each.noise_db for each in self.sessions] / self.windows)
+
+    @cached_property
+    def masking(self) -> float:
+        return float(self._counts @ [each.masking for each in self.sessions] / self.windows)
 
     @property
     def within_scatter(self) -> Floats:

@@ -21,6 +21,7 @@ class PastTrip(msgspec.Struct, frozen=True):
     noise_db: Number
     cues: dict[str, tuple[Number, Annotated[float, Meta(ge=0, lt=1e3)]]]  # a mean, and its weight
     ltas: dict[str, list[Number]]  # by the same name. It tells one microphone from another
+    masking: Number = 0.0
     id: str = ""
     time: datetime | None = None  # all trips without one count as a single day
 

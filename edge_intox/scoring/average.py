@@ -21,6 +21,7 @@ class MeanDelta(NamedTuple):
     noise_db: float
     weights: Floats | float = 1.0
     ltas: Floats | float = 0.0
+    masking: float = 0.0
 
     def after(self, delta: Delta, *, forgetting: bool = True) -> "MeanDelta":
         windows = self.windows + 1
@@ -33,6 +34,7 @@ class MeanDelta(NamedTuple):
             self.noise_db + rate * (delta.noise_db - self.noise_db),
             weights,
             self.ltas + rate * (delta.ltas - self.ltas),
+            self.masking + rate * (delta.masking - self.masking),
         )
 
 

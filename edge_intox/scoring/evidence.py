@@ -36,6 +36,7 @@ class SavedMean(msgspec.Struct, frozen=True):
     noise_db: Annotated[float, Meta(gt=-1e3, lt=1e3)]
     weights: dict[str, Annotated[float, Meta(ge=0, lt=1e3)]] = {}
     ltas: dict[str, list[Number]] = {}  # by the name of the cue that measured it
+    masking: Number = 0.0
     whole: "SavedMean | None" = None  # the same without forgetting
 
 
@@ -122,14 +123,14 @@ class Evidence:
         )
         ltas = self.profiles[name].baseline.ltas_cue
         shape = {ltas: np.ravel(mean.ltas).tolist()} if ltas else {}
-        return SavedMean(mean.windows, cues, mean.noise_db, weights, shape)
+        return SavedMean(mean.windows, cues, mean.noise_db, weights, shape, mean.masking)
 
     def _restored(self, name: str, saved: SavedMean) -> MeanDelta:
         names, baseline = self.model.calibration.cues, self.profiles[name].baseline
         cues = np.array([saved.cues.get(cue, 0.0) for cue in names])
         weights = np.array([saved.weights.get(cue, float(cue in saved.cues)) for cue in names])
         ltas = baseline.stored_ltas(saved.ltas, default=np.zeros_like(baseline.ltas))
-        return MeanDelta(saved.windows, cues, saved.noise_db, weights, ltas)
+        return MeanDelta(saved.windows, cues, saved.noise_db, weights, ltas, saved.masking)
 
     def _scorer(self, name: str) -> LlrScorer:
         """Made when it is first needed: most of a fleet's drivers are never heard."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Cause
-from edge_intox.scoring.average import MeanDelta, effective_windows, sampling_covariance
+from edge_intox.scoring.average import MeanDelta
 from edge_intox.scoring.mixture import Mixtures
 
 # A past trip's day, and its mean. Trips with equal days share the weight of one.
@@ -50,19 +50,16 @@ class LearnedBaseline:
     def __init__(
         self,
         trips: Sequence[Dated],
+        errors: Sequence[Floats],
         mixtures: Mixtures,
         between: Floats,
-        within: Floats,
         enrollment_error: Floats,
     ) -> None:
-        self._mixtures, self._between, self._error = mixtures, between, enrollment_error
+        self._mixtures, self._between, self._enrollment_error = mixtures, between, enrollment_error
         self._trips = means = [mean for _, mean in trips]
         counts = Counter(day for day, _ in trips)
         self._shares = np.array([1 / counts[day] for day, _ in trips])
-        self._sampling = [
-            sampling_covariance(within, effective_windows(each.windows), each.weights)
-            for each in means
-        ]
+        self._errors = errors  # the covariance of each trip's measurement
         # Observation 0 is the enrollment, from which all deltas are measured.
         self._values = np.array([np.zeros(len(between)), *(each.cues for each in means)]).T
         self._noise_db = np.array([0, *(max(each.noise_db, 0) for each in means)])
@@ -80,8 +77,8 @@ class LearnedBaseline:
         self._discriminant = direction / (direction @ self._alcohol or 1)
 
         self.variance_ratios = np.ones(len(between))
-        errors = np.broadcast_to(np.diag(enrollment_error)[:, None], self._values.shape)
-        self.sober = self._sober(np.zeros_like(self._values), errors)
+        variances = np.broadcast_to(np.diag(enrollment_error)[:, None], self._values.shape)
+        self.sober = self._sober(np.zeros_like(self._values), variances)
         for _ in range(ITERATIONS):
             self._refit()
         self._fit = self._best_fit()
@@ -113,7 +110,7 @@ class LearnedBaseline:
         self.sober = self._sober(offsets, variances)
 
         day = np.diag(self._between)[:, None]
-        unexplained = variances[:, 1:] + np.transpose([np.diag(each) for each in self._sampling])
+        unexplained = variances[:, 1:] + np.transpose([np.diag(each) for each in self._errors])
         ratios = (residuals[:, 1:] ** 2 - unexplained) / day
         # A day says little about the variance where most of its residual has another cause.
         weights = self._shares * self.sober * (day / (day + unexplained)) ** 2
@@ -124,8 +121,8 @@ class LearnedBaseline:
     def _sober(self, offsets: Floats, variances: Floats) -> Floats:
         """The probability of each trip, from predictions as (cue, observation)."""
         llrs = []
-        for place, (trip, sampling) in enumerate(zip(self._trips, self._sampling, strict=True), 1):
-            covariance = self._covariance(variances[:, place]) + sampling
+        for place, (trip, error) in enumerate(zip(self._trips, self._errors, strict=True), 1):
+            covariance = self._covariance(variances[:, place]) + error
             llrs.append(
                 self._mixtures.llr(trip.cues - offsets[:, place], covariance, trip.noise_db)
             )
@@ -154,7 +151,7 @@ class LearnedBaseline:
         fit, noise_db = self._fit, max(mean.noise_db, 0)
         ltas = np.broadcast_to(mean.ltas, self._ltas[:1].shape)
         kernel = self._kernel(np.array([noise_db]), ltas, fit.slope_variance)[:, 0]
-        prior = FLAT * np.diag(self._error) + self._microphone_variance
+        prior = FLAT * np.diag(self._enrollment_error) + self._microphone_variance
         prior = prior + fit.slope_variance * noise_db**2
         explained = np.vecdot(np.vecdot(fit.precision, kernel[:, None]), kernel)
         return np.vecdot(kernel, fit.coefficients), np.maximum(prior - explained, 0)
@@ -164,13 +161,15 @@ class LearnedBaseline:
         distances = ((ltas[:, None] - self._ltas) ** 2).mean(axis=2) / MICROPHONE_DB**2
         kernel = np.multiply.outer(self._microphone_variance, np.exp(-distances / 2))
         kernel += np.multiply.outer(slope_variance, np.outer(noise_db, self._noise_db))
-        return np.asarray(kernel + FLAT * np.diag(self._error)[:, None, None])
+        return np.asarray(kernel + FLAT * np.diag(self._enrollment_error)[:, None, None])
 
     def _noise_variances(self) -> Floats:
         """Of (cue, observation) about the regression. A trip of little weight has much."""
         day = np.diag(self._between) * self.variance_ratios
-        trips = np.transpose([day + np.diag(each) for each in self._sampling])
-        return np.column_stack([np.diag(self._error), trips / (self._shares * self.sober)])
+        trips = np.transpose([day + np.diag(each) for each in self._errors])
+        return np.column_stack(
+            [np.diag(self._enrollment_error), trips / (self._shares * self.sober)]
+        )
 
     def _covariance(self, error_variance: Floats) -> Floats:
         """The driver's own days and the baseline's error, correlated as the population's days."""

@@ -4,11 +4,12 @@ A sober driver's whole trip can lie off the baseline: another day, another road,
 windows are not independent, and their LLRs are not summed. The trip's deltas are averaged, and
 the average, less what is expected of it, is scored once. On an ordinary day its covariance is
 
-    S = B (1 + 1/D) + W (1/N + 1/n)
+    S = B (1 + 1/D) + W (1/N + 1/n) + E m²
 
 B and W are the between-session and within-session covariances. The baseline has D days and N
-windows, and the average n windows. Only the last term shrinks as the trip goes on, so the LLR
-levels off. A learned baseline moves what is expected, and replaces all but that term.
+windows, and the average n windows. E is the error that masking m gives the cues. Only W/n shrinks
+as the trip goes on, so the LLR levels off. A learned baseline moves what is expected, and replaces
+the terms in B and N.
 """
 
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ class LlrScorer:
         sober, self.mixtures = calibration.sober, Mixtures(calibration.components)
         self._cues, self._gains = calibration.cues, np.array(calibration.gains)
         self._bias, self._bias_per_db = np.array(sober.bias), np.array(sober.bias_per_db)
+        self._bias_per_masking = np.array(sober.bias_per_masking or 0.0)
+        self._masking_covariance = np.array(sober.masking_covariance or 0.0)
         # Scale the within-session covariance to this speaker's own. The between-session covariance
         # stays the population's: the two are uncorrelated across speakers.
         within, between = np.array(sober.within_session), floored_between(sober)
@@ -55,7 +58,8 @@ class LlrScorer:
         self.learned = None
         if past:
             trips = [(day, mean._replace(cues=self._unbiased(mean))) for day, mean in past]
-            self.learned = LearnedBaseline(trips, self.mixtures, between, self.within, error)
+            errors = [self.error(mean, mean.windows) for _, mean in past]
+            self.learned = LearnedBaseline(trips, errors, self.mixtures, between, error)
 
     def winsorized(self, delta: Delta) -> Delta:
         return delta._replace(cues=np.minimum(np.maximum(delta.cues, -self._limit), self._limit))
@@ -87,17 +91,23 @@ class LlrScorer:
             zip(self._cues, (offset * self._is_enrolled / self._gains).tolist(), strict=True)
         )
 
+    def error(self, mean: MeanDelta, windows: float) -> Floats:
+        """The covariance of the measurement about the trip's true mean: W/n + E m²."""
+        sampling = sampling_covariance(self.within, windows, mean.weights)
+        return np.asarray(sampling + self._masking_covariance * mean.masking**2)
+
     def _compared(self, mean: MeanDelta, windows: float) -> tuple[Floats, Floats]:
         """Return x and S."""
-        x, sampling = self._unbiased(mean), sampling_covariance(self.within, windows, mean.weights)
+        x, error = self._unbiased(mean), self.error(mean, windows)
         if not self.learned:
-            return x, self.trip_covariance + sampling
+            return x, self.trip_covariance + error
         offset, covariance = self.learned.expected(mean)
-        return x - offset, covariance + sampling
+        return x - offset, covariance + error
 
     def _unbiased(self, mean: MeanDelta) -> Floats:
         """Less what noise does to the measurement, for anybody."""
-        return np.asarray(mean.cues - self._bias - mean.noise_db * self._bias_per_db)
+        noise = mean.noise_db * self._bias_per_db + mean.masking * self._bias_per_masking
+        return np.asarray(mean.cues - self._bias - noise)
 
 
 def floored_between(sober: SoberVariation) -> Floats:

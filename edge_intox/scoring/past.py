@@ -28,7 +28,8 @@ def as_past_trip(mean: MeanDelta, baseline: Baseline, model: Model) -> PastTrip:
     }
     name = baseline.ltas_cue
     ltas = {name: np.round(mean.ltas + baseline.ltas, 2).tolist()} if name else {}
-    return PastTrip(mean.windows, round(mean.noise_db + baseline.noise_db, 2), cues, ltas)
+    noise_db, masking = mean.noise_db + baseline.noise_db, mean.masking + baseline.masking
+    return PastTrip(mean.windows, round(noise_db, 2), cues, ltas, round(masking, 3))
 
 
 def _as_delta(trip: PastTrip, baseline: Baseline, keys: list[str]) -> MeanDelta:
@@ -40,6 +41,7 @@ def _as_delta(trip: PastTrip, baseline: Baseline, keys: list[str]) -> MeanDelta:
         trip.noise_db - baseline.noise_db,
         weights,
         baseline.stored_ltas(trip.ltas, default=baseline.ltas) - baseline.ltas,
+        trip.masking - baseline.masking,
     )
 
 

@@ -2,17 +2,20 @@ import numpy as np
 import pytest
 import soxr
 
+from edge_intox import Model
 from edge_intox.features.analysis import WindowAnalysis
 from edge_intox.features.cues import CUES
 from edge_intox.features.quality import clipped_share, narrowness
 from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
 from edge_intox.frontend.segmenter import speech_windows
-from edge_intox.lab.simulator.cabin import through
+from edge_intox.lab.simulator.cabin import drive, through
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.lab.simulator.noise import looped, road_noise
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
+from edge_intox.lab.simulator.second_source import siren, under
 from edge_intox.model.extractor import window_features
-from tests.support import hiss
+from tests.golden.scenarios import HERE
+from tests.support import hiss, trip
 
 FILTERBANKS = [FilterbankSettings(bands) for bands in (32, 40, 64, 80, 128)]
 FILTERBANKS += [FilterbankSettings(hop_samples=320)]
@@ -66,31 +69,60 @@ def test_the_cues_follow_the_voice_with_any_filterbank(fbank, parked):
     assert [round(narrowness(analysis(each, fbank))) for each in (wide, narrow)] == [0, 1]
 
 
+def changes(model, profile, audio):
+    return trip(model, [profile], audio)[1].cues
+
+
+@pytest.fixture(scope="module")
+def words(speech):
+    return speech.pcm.ravel() / np.float32(32768)
+
+
+def test_effects_of_an_engine_that_it_never_heard_are_reported_in_true_units(model, profile, words):
+    voice, rng = OverlapAddVoice([words]), np.random.default_rng(0)
+    applied = Effects(pitch_semitones=1.5, pitch_range=0.25, speech_duration=0.15)
+    before, after = (changes(model, profile, *voice.render(e, rng)) for e in (Effects(), applied))
+    moved = {key: after[key] - before[key] for key in after}
+    assert moved["f0_semitones"] == pytest.approx(1.5, abs=0.3)
+    assert moved["f0_range_percent"] == pytest.approx(25, abs=10)
+    assert moved["duration_percent"] == pytest.approx(15, abs=5)
+
+
+@pytest.mark.parametrize("trouble", ["a room", "a siren", "another talker"])
+def test_pitch_and_tempo_are_the_voices_alone(model, profile, words, bea_speech, trouble):
+    """Within half of what a sober day moves them by: 0.9 semitones, and 6% in duration."""
+    rng, t = np.random.default_rng(0), np.arange(2400) / 16000
+    dry = drive(np.array_split(words, 8), road_noise(rng), 20, rng)
+    response = np.float32([1, *(rng.normal(size=len(t)) * 10 ** (-3 * t / 0.15) / 20)])
+    heard = {
+        "a room": through([dry], response)[0],
+        "a siren": under(dry, siren(rng), rng),
+        "another talker": under(dry, np.float32(bea_speech.pcm.ravel()), rng),
+    }
+    before, after = (changes(model, profile, each) for each in (dry, heard[trouble]))
+    assert after["f0_semitones"] == pytest.approx(before["f0_semitones"], abs=0.45)
+    assert after["duration_percent"] == pytest.approx(before["duration_percent"], abs=3)
+
+
 def mean_cue(model, cue, audio):
     """In the unit of what it measures."""
     values = [window_features(model, each).measurements[cue] for each in speech_windows(audio)]
     return np.mean(values) / model.calibration.gains[model.calibration.cues.index(cue)]
 
 
-def test_speech_stretched_by_an_engine_that_it_never_heard_is_slower(model, speech):
-    def slowness(duration):
-        voice = OverlapAddVoice([speech.pcm.ravel() / np.float32(32768)])
-        (audio,) = voice.render(Effects(speech_duration=duration), np.random.default_rng(0))
-        return mean_cue(model, "log_duration", audio)
-
-    assert slowness(0.2) - slowness(0) == pytest.approx(np.log(1.2), abs=0.07)
-
-
-def test_a_room_shows_as_echo_and_hardly_as_slowness(model, speech):
-    dry, t = speech.pcm.ravel() / np.float32(32768), np.arange(4800) / 16000
+def test_a_network_of_format_1_hears_a_stretch_as_slowness_and_a_room_as_echo(words):
+    model, t = Model.load(HERE / "model-1"), np.arange(4800) / 16000
+    voice, rng = OverlapAddVoice([words]), np.random.default_rng(0)
+    same, slow = (voice.render(Effects(speech_duration=each), rng)[0] for each in (0, 0.2))
     response = np.random.default_rng(0).normal(size=len(t)) * 10 ** (-3 * t / 0.25) / 20
-    (wet,) = through([dry], np.float32([1, *response]))
+    (wet,) = through([words], np.float32([1, *response]))
 
-    def change(cue):
-        return mean_cue(model, cue, wet) - mean_cue(model, cue, dry)
+    def change(cue, before, after):
+        return mean_cue(model, cue, after) - mean_cue(model, cue, before)
 
-    assert change("reverberance") > 0.1
-    assert abs(change("log_duration")) < np.log(1.1)
+    assert change("log_duration", same, slow) == pytest.approx(np.log(1.2), abs=0.07)
+    assert change("reverberance", words, wet) > 0.1
+    assert abs(change("log_duration", words, wet)) < np.log(1.1)
 
 
 def test_clipping_is_seen_even_after_the_level_is_turned_down(parked):

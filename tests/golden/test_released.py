@@ -47,12 +47,11 @@ def assert_same(event, golden):
             assert event[key] == expected, event
 
 
-@pytest.mark.parametrize("folder", [HERE / "model-1", None], ids=["format 1", "bundled"])
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_a_golden_replay_gives_the_same_events(request, name, folder):
+def test_a_golden_replay_gives_the_same_events(request, name, released_model):
     if name.startswith("real_"):
         request.getfixturevalue("reference_audio")
-    events = SCENARIOS[name](Model.load(folder))
+    events = SCENARIOS[name](released_model)
     golden = (HERE / f"replays/{name}.jsonl").read_text().splitlines()
     for event, line in zip(events, golden, strict=True):
         assert_same(json.loads(to_json(event)), json.loads(line))

@@ -9,7 +9,6 @@ import soundfile
 
 from edge_intox import Model
 from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP
-from edge_intox.features.cues import CUES
 from edge_intox.model.folder import BUNDLED
 from tests.golden.scenarios import HERE, chapter, samples
 from tests.support import ROOT, refusal, run, run_json
@@ -74,13 +73,13 @@ def spec(folder):
     return json.loads((folder / "manifest.json").read_text())
 
 
-def test_a_new_cue_is_calibrated(desk, first):
+def test_a_new_cue_is_calibrated(desk, first, model):
     calibration = spec(desk / "model")["calibration"]
-    assert calibration["cues"] == ["f0_span", *CUES]
+    assert calibration["cues"] == ["f0_span", *model.calibration.cues]
     # A window's F0 spans some semitones, and differs from the next by a few.
     assert 1 < calibration["sober"]["within_session"][0][0] ** 0.5 < 5
-    (dose_2,) = [each for each in calibration["components"] if each["name"] == "dose 2"]
-    assert dose_2["mean"][0] > 0.3
+    (alcohol,) = [each for each in calibration["components"] if each["name"] == "alcohol"]
+    assert alcohol["mean"][0] > 0.2
     assert "f0_span, sd between days" in first.stdout
 
 
@@ -88,7 +87,7 @@ def test_a_new_cue_reaches_the_score_the_reasons_and_the_report(desk, first, wav
     # A model in which alcohol widens the span, and changes nothing else.
     only, changed = shutil.copytree(desk / "model", desk / "only"), spec(desk / "model")
     ordinary = changed["calibration"]["components"][0]
-    wider = ordinary | {"causes": ["alcohol"], "mean": [1.0] + [0.0] * len(CUES)}
+    wider = ordinary | {"causes": ["alcohol"], "mean": [1.0] + [0.0] * (len(ordinary["mean"]) - 1)}
     changed["calibration"]["components"] = [ordinary, wider]
     sober = changed["calibration"]["sober"]
     for name in ("between_session", "within_session"):
@@ -119,7 +118,7 @@ def test_a_release_without_the_cue_says_so(desk, first):
 
 def test_a_change_to_the_scorer_is_calibrated_without_rendering_again(desk, first, model):
     assert "rendering" in first.stderr
-    scorer = desk / "edge_intox/scoring/llr.py"
+    scorer = desk / "edge_intox/scoring/average.py"
     original = scorer.read_text()
     scorer.write_text(original.replace("HALF_LIFE_WINDOWS = 30", "HALF_LIFE_WINDOWS = 2"))
     try:

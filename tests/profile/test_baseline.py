@@ -11,6 +11,7 @@ MONDAY, FRIDAY = datetime(2026, 3, 2, 7, tzinfo=UTC), datetime(2026, 3, 6, 19, t
 
 def session(window, time, pitches):
     measurements = (window.measurements | {"f0": f0} for f0 in pitches)
+    window = dataclasses.replace(window, weights=np.ones_like(window.weights))
     return SoberSession(time, [dataclasses.replace(window, measurements=m) for m in measurements])
 
 

@@ -47,13 +47,17 @@ def after(scorer, *stretches):
     return scorer.llr(mean)
 
 
-@pytest.mark.parametrize(("windows", "noise_db"), [(1, 25.0), (3, 25.0), (3, 5.0)])
-def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise_db):
+@pytest.mark.parametrize(
+    ("windows", "noise_db", "masking"), [(1, 25.0, 0.0), (3, 25.0, 2.0), (3, 5.0, 0.5)]
+)
+def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise_db, masking):
     sober = model.calibration.sober
-    seen = delta(model, noise_db=noise_db, f0=1.0, log_duration=0.02, alpha_ratio=-1.0)
-    x = seen.cues - sober.bias - noise_db * np.array(sober.bias_per_db)
+    seen = delta(model, noise_db=noise_db, f0=1.0, log_phone_duration=0.02, voiced_alpha_ratio=-1.0)
+    seen = seen._replace(masking=masking)
+    x = seen.cues - sober.bias - masking * np.array(sober.bias_per_masking)
     shared = 2 * np.maximum(sober.between_session, np.where(np.eye(8), sober.variance_floor, -9))
     shared += np.array(sober.within_session) * (1 / WINDOWS + 1 / windows)
+    shared += np.array(sober.masking_covariance) * masking**2
 
     def log_likelihood(intoxicated):
         own = [each for each in model.calibration.components if each.intoxicated == intoxicated]
@@ -72,7 +76,7 @@ def test_an_odd_day_says_no_more_after_an_hour(model, scorer):
 
 
 def test_sober_hours_do_not_hide_a_later_change(model, scorer):
-    usual, drunk = delta(model), delta(model, "dose 2", times=1.5)
+    usual, drunk = delta(model), delta(model, "alcohol", times=1.8)
     assert after(scorer, (usual, 2000), (drunk, 200)) == pytest.approx(
         after(scorer, (drunk, 200)), abs=0.1
     )
@@ -80,21 +84,23 @@ def test_sober_hours_do_not_hide_a_later_change(model, scorer):
 
 
 def test_a_shift_far_beyond_alcohol_is_something_else(model, scorer):
-    shouting = delta(model, f0=8.0, alpha_ratio=4.0)
-    assert after(scorer, (shouting, 20)) < after(scorer, (delta(model, "dose 2"), 20)) - 1
+    shouting = delta(model, f0=8.0, voiced_alpha_ratio=4.0)
+    assert after(scorer, (shouting, 20)) < after(scorer, (delta(model, "alcohol"), 20)) - 1
 
 
 def test_one_wild_window_changes_little(model, scorer):
-    wild = delta(model, log_duration=50.0, f0=50.0)
+    wild = delta(model, log_phone_duration=50.0, f0=50.0)
     thresholds = model.calibration.thresholds
     assert after(scorer, (delta(model), 15), (wild, 1)) < thresholds.suspect
     # Nor does it hide a change.
-    assert after(scorer, (delta(model, "dose 2", times=1.5), 15), (wild, 1)) > thresholds.suspect
+    assert after(scorer, (delta(model, "alcohol", times=1.8), 15), (wild, 1)) > thresholds.suspect
 
 
 def test_raised_pitch_is_excused_only_by_noise_and_effort_together(model, scorer):
     def evidence(noise_db, effort):
-        moved = delta(model, noise_db=noise_db, f0=2.5, log_duration=0.06, alpha_ratio=effort)
+        moved = delta(
+            model, noise_db=noise_db, f0=2.5, log_phone_duration=0.06, voiced_alpha_ratio=effort
+        )
         return after(scorer, (moved, 30))
 
     assert evidence(noise_db=10, effort=3) < evidence(noise_db=0, effort=3) - 0.3
@@ -113,19 +119,19 @@ def test_the_order_of_a_models_cues_means_nothing(model, typical, scorer):
     )
     (session,) = typical.sessions
     baseline = Baseline((dataclasses.replace(session, scatter=session.scatter[::-1]),), {})
-    cues, noise_db, *_ = delta(model, "dose 1", noise_db=6.0)
+    cues, noise_db, *_ = delta(model, "alcohol", noise_db=6.0)
     llr = LlrScorer(calibration, baseline).llr(MeanDelta(9, cues[::-1], noise_db))
     assert llr == pytest.approx(scorer.llr(MeanDelta(9, cues, noise_db)))
 
 
 def test_reasons_are_in_a_persons_units_and_hold_no_score(model, profile):
     gains = dict(zip(model.calibration.cues, model.calibration.gains, strict=True))
-    moved = {"f0": 1.5, "log_duration": np.log(1.2), "network_score": 9.0}
+    moved = {"f0": 1.5, "log_phone_duration": np.log(1.2), "network_score": 9.0}
     evidence = Evidence(model, [profile])
     evidence.means["ana"] = MeanDelta(9, *delta(model, **{c: moved[c] * gains[c] for c in moved}))
     assert {code: reasons.phrase(code) for code in evidence.moved_cues("ana")} == {
         CueMoved("f0", "up", 1.5, "semitones"): "pitch +1.5 semitones",
-        CueMoved("log_duration", "up", 20, "percent"): "speech 20% slower",
+        CueMoved("log_phone_duration", "up", 20, "percent"): "speech 20% slower",
         CueMoved(
             "network_score", "up", None, "none"
         ): "the network hears more of intoxicated speech",

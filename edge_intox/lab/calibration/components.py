@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.random import Generator
 
-from edge_intox.features.cues import CUES, F0, NETWORK_SCORE, is_ltas
+from edge_intox.features.cues import CUES, NETWORK_SCORE, is_ltas
 from edge_intox.kernels import Floats
 from edge_intox.lab.calibration.deltas import TrialDeltas
 from edge_intox.lab.calibration.sober import covariance, nearest_psd, shrunk
@@ -27,7 +27,7 @@ STYLES_AND_MOODS: dict[str, tuple[Cause, float, Draw]] = {
     "dejected": (Cause.MOOD, 0.05, effects.dejection),
 }
 # Lombard speech, by its range of noise above the enrollment's, in dB.
-LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 0.35
+LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 0.5
 # A real talker's effort rose twice as far for each semitone as the simulator's does (Lombard GRID,
 # Alghamdi et al. 2018). So the simulator's tilt is multiplied by something in this range.
 LOMBARD_TILTS = 0.8, 2.0
@@ -35,7 +35,7 @@ LOMBARD_TILTS = 0.8, 2.0
 # the thresholds, and quiet trips would pay for them.
 IMPAIRED_LOMBARD_SHARE = 0.3
 # The heavy tail: an ordinary day with its standard deviations multiplied by this.
-OUTLIER_WEIGHT, OUTLIER_SCALE = 0.03, 2.5
+OUTLIER_WEIGHT, OUTLIER_SCALE = 0.2, 2.0
 CHANNEL_WEIGHT = 0.5
 DOSES = 1.0, 2.2
 # Volunteers drink moderately, so a recorded effect also gets a component of twice its size.
@@ -112,7 +112,7 @@ def recorded_alcohol(intoxicated: Sequence[TrialDeltas], calibration: Calibratio
     for deltas in intoxicated:
         scorer = LlrScorer(calibration, deltas.trial.profile.baseline)
         changes.append(scorer.debiased(deltas.mean))
-        expected.append(scorer.trip_covariance + scorer.within / len(deltas.cues))
+        expected.append(scorer.trip_covariance + scorer.error(deltas.mean, len(deltas.cues)))
     mean = np.mean(changes, axis=0)
     excess = nearest_psd(shrunk(covariance(np.array(changes))) - np.mean(expected, axis=0)).tolist()
     causes = (Cause.ALCOHOL,)
@@ -138,12 +138,13 @@ def capping_the_network(
 ) -> SoberVariation:
     """A network that learned from a simulator may have learned its assumptions.
 
-    So its between-session variance gets a floor, at which its d' is no more than that of F0, the
-    best attested cue.
+    So its between-session variance gets a floor, at which its d' is no more than that of all the
+    other cues together.
     """
-    network, f0 = cues.index(NETWORK_SCORE), cues.index(F0)
-    floor = sober.between_session[f0][f0] * (alcohol.mean[network] / alcohol.mean[f0]) ** 2
-    return replace(sober, variance_floor=[floor if c == NETWORK_SCORE else 0.0 for c in cues])
+    is_network, mean = np.equal(cues, NETWORK_SCORE), np.array(alcohol.mean)
+    others = np.array(sober.between_session)[~is_network][:, ~is_network]
+    separation = mean[~is_network] @ np.linalg.solve(others, mean[~is_network])
+    return replace(sober, variance_floor=(is_network * mean**2 / separation).tolist())
 
 
 def _convolved(first: Mixture, second: Mixture) -> Mixture:

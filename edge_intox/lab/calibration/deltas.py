@@ -25,6 +25,7 @@ class TrialDeltas:
     noise_db: Floats
     weights: Floats
     ltas: Floats
+    masking: Floats
 
     @classmethod
     def of(cls, trial: Trial, windows: Sequence[WindowFeatures], model: Model) -> Self:
@@ -36,14 +37,15 @@ class TrialDeltas:
         """Of the whole trip, for fitting. The detector's own average forgets and winsorizes."""
         cues, _ = weighted_residuals(self.cues, self.weights)
         weights, ltas = self.weights.mean(axis=0), self.ltas.mean(axis=0)
-        return MeanDelta(len(self.cues), cues, float(self.noise_db.mean()), weights, ltas)
+        noise_db, masking = float(self.noise_db.mean()), float(self.masking.mean())
+        return MeanDelta(len(self.cues), cues, noise_db, weights, ltas, masking)
 
     @property
     def residuals(self) -> Floats:
         return weighted_residuals(self.cues, self.weights)[1]
 
     def window(self, index: int) -> Delta:
-        return Delta(self.cues[index], self.noise_db[index], self.weights[index], self.ltas[index])
+        return Delta(*(getattr(self, field)[index] for field in Delta._fields))
 
 
 def scored_deltas(trials: Iterable[Trial], model: Model) -> Iterator[TrialDeltas]:

@@ -10,6 +10,7 @@ from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.kernels import Floats
 from edge_intox.lab.calibration.deltas import TrialDeltas
 from edge_intox.model.calibration import Calibration, SoberVariation
+from edge_intox.scoring.average import MeanDelta
 
 # With fewer speakers recorded on two days, the variation between days cannot be measured.
 MIN_TWO_DAY_SPEAKERS = 8
@@ -27,8 +28,8 @@ MIN_EARLIER_SHARE = 0.5
 REFITTED_SCORE_FACTOR = 3.0
 # A few dozen speakers give noisy correlations, so those are shrunk this far towards zero.
 SHRINKAGE = 0.1
-# The ridge on the bias for each dB, which a corpus with one level of noise cannot show.
-NOISE_RIDGE = 100
+# The ridge on what masking does, which a corpus with one level of noise cannot show.
+MASKING_RIDGE = 1.0
 
 
 def two_day_speakers(sober: Sequence[TrialDeltas]) -> int:
@@ -60,12 +61,13 @@ def fit_sober(
     if (speakers := two_day_speakers(sober)) >= MIN_TWO_DAY_SPEAKERS:
         sober = [each for each in sober if not each.trial.same_day]
     means = np.array([each.mean.cues for each in sober])
-    design = np.array([[1, each.mean.noise_db] for each in sober])
-    bias = np.linalg.solve(design.T @ design + np.diag([0, NOISE_RIDGE]), design.T @ means)
-    # A trial's mean has the covariance 2 B + W (1/n + 1/N). Solve that for B.
+    masking, weights = np.array([each.mean.masking for each in sober]), speaker_weights(sober)
+    slope, error = _masking_error(sober)
+    means -= np.outer(masking, slope)
+    # A trial's mean has the covariance 2 B + W (1/n + 1/N) + E m². Solve that for B.
     sampling = np.mean([1 / len(each.cues) + 1 / each.trial.profile.windows for each in sober])
-    total = shrunk(covariance(means - design @ bias, speaker_weights(sober)))
-    between = nearest_psd(total - within * sampling) / 2
+    total = shrunk(covariance(means, weights))
+    between = nearest_psd(total - within * sampling - error * np.mean(masking**2)) / 2
     borrowed = _borrowed(within, cues, earlier)
     if speakers < MIN_TWO_DAY_SPEAKERS:
         between += borrowed
@@ -76,9 +78,24 @@ def fit_sober(
         between += nearest_psd(
             MIN_EARLIER_SHARE * borrowed * np.outer(is_shared, is_shared) - between
         )
+    zeros, bias = [0.0] * len(cues), means.mean(axis=0).tolist()
     return SoberVariation(
-        bias[0].tolist(), bias[1].tolist(), between.tolist(), within.tolist(), [0.0] * len(cues)
+        bias, zeros, between.tolist(), within.tolist(), zeros, slope.tolist(), error.tolist()
     )
+
+
+def _masking_error(sober: Sequence[TrialDeltas]) -> tuple[Floats, Floats]:
+    """Its mean and covariance for each unit of masking, from the same sessions in other noise."""
+    quietest: dict[object, MeanDelta] = {}
+    for each in sorted(sober, key=lambda each: each.mean.masking):
+        quietest.setdefault(each.trial.pair, each.mean)
+    moved = np.array([each.mean.cues - quietest[each.trial.pair].cues for each in sober])
+    masking = np.array([each.mean.masking - quietest[each.trial.pair].masking for each in sober])
+    power = masking @ masking + MASKING_RIDGE
+    slope = masking @ moved / power
+    # Weighted towards the loudest noise, where the error that grows with it outweighs the rest.
+    residuals = (moved - np.outer(masking, slope)) * masking[:, None]
+    return slope, shrunk(residuals.T @ residuals / (masking**2 @ masking**2 + MASKING_RIDGE))
 
 
 def measured_between(calibration: Calibration) -> Floats:

@@ -177,6 +177,7 @@ class Experiments:
         mirrored = [t for t in self.trips(NATURAL, c.MIRROR) if not t.trip.occasion.intoxicated]
         groups = {
             "processing alone: the vocoder at dose 0": self.trips(c.vocoded(0)),
+            "processing alone: overlap-add at dose 0": self.trips(c.prosody_only(0)),
             "mirror: natural trips, enrolled at dose -2": mirrored,
         }
         for name, group in groups.items():
@@ -254,6 +255,7 @@ class Experiments:
             "labelled recordings": self._recorded_trials,
             "own simulator, dose 1": self.trials(c.vocoded(1)),
             "prosody only, dose 1": self.trials(c.prosody_only(1)),
+            "prosody only, dose 2": self.trials(c.prosody_only(2)),
         }
         others = set(self._model.calibration.cues) - {NETWORK_SCORE}
         variants: dict[str, Callable[[Sequence[Trial]], list[Outcome]]] = {

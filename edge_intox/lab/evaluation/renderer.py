@@ -206,6 +206,7 @@ class _SessionRenderer:
     def controls(self) -> Iterator[SessionFeatures]:
         if self._session.occasion.can_enroll:
             yield self.trip(MIRROR, self._changed(effects.typical_alcohol(-2)), PARKED_SNR_DB)
+        yield self.trip(prosody_only(0), self._impaired(0), self._snr_db)
         for dose in PROSODY_DOSES:
             yield self.trip(parked(dose), self._impaired(dose), PARKED_SNR_DB)
 
