@@ -46,7 +46,7 @@ def test_each_phrase_has_its_code(events):
     }
     assert codes["the audio is clipped"] == {"code": "windows_skipped", "cause": "clipped"}
     assert codes["no audio"] == {"code": "not_listening", "status": "no_audio"}
-    slower = [(p, c) for p, c in codes.items() if c.get("cue") == "log_duration"]
+    slower = [(p, c) for p, c in codes.items() if c.get("cue") == "log_phone_duration"]
     assert slower
     assert all(phrase == f"speech {code['size']:.0f}% slower" for phrase, code in slower)
 

@@ -100,9 +100,13 @@ class WindowAnalysis:
         """The 90th percentile of `frame_power`. Levels relative to it change little in noise."""
         return np.float32(np.sort(self.frame_power)[len(self.frame_power) * 9 // 10])
 
+    def band_power(self, count: int) -> Features:
+        """Return (subband, frame) for `count` subbands."""
+        return np.asarray(subbands(self.fbank, LOW_HZ, HIGH_HZ, count) @ self.mel_power.T)
+
     def denoised_power(self, count: int) -> Features:
-        """Return (subband, frame) for `count` subbands, after spectral subtraction."""
-        power = subbands(self.fbank, LOW_HZ, HIGH_HZ, count) @ self.mel_power.T
+        """The same after spectral subtraction."""
+        power = self.band_power(count)
         power -= NOISE_MARGIN * np.sort(power)[:, len(self.mel_power) // 12, None]
         return np.asarray(np.maximum(power, 0, out=power))
 

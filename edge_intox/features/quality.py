@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_intox import kernels
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.features.analysis import WindowAnalysis
+from edge_intox.features.analysis import SUBBANDS, WindowAnalysis
 from edge_intox.frontend.fbank import TINY, subbands
 
 MIN_VOICED_FRAMES = 10  # a quarter of a second
@@ -30,6 +30,16 @@ def noise_level_db(samples: Samples) -> float:
     """The third quietest frame's power over the mean. It is full-band, so rumble counts."""
     power = np.sort(kernels.row_variances(samples.reshape(NOISE_FRAMES, -1)))
     return 10 * math.log10(max(power[2] / kernels.mean(power), 1e-3))
+
+
+def masking(window: WindowAnalysis) -> float:
+    """How far noise covers the speech: the mean over subbands of its amplitude beside theirs.
+
+    It is 1 where the noise lies 20 dB under the loud frames. The cues' errors grow in proportion.
+    Rumble and sirens leave most subbands clear most of the time, and count for little.
+    """
+    power, frames = np.sort(window.band_power(SUBBANDS)), len(window.mel_power)
+    return 10 * kernels.mean(np.sqrt(power[:, frames // 12] / (power[:, frames * 9 // 10] + TINY)))
 
 
 def clipped_share(samples: Samples) -> float:

@@ -35,6 +35,7 @@ class WindowFeatures:
     channel: int | None
     snr_db: float
     noise_db: float
+    masking: float
     narrowness: float
     speech_logit: float
     f0_semitones: float
@@ -42,14 +43,6 @@ class WindowFeatures:
     utterances: list[Utterance]  # empty unless the window joins several
     measurements: dict[str, float | Floats]  # by cue
     weights: Floats  # over the model's cues
-
-    @property
-    def masking(self) -> float:
-        """The noise's amplitude beside the voice's, in the speech band: 1 at 20 dB SNR.
-
-        The cues' errors grow in proportion to it.
-        """
-        return float(10 ** (1 - self.snr_db / 20))
 
 
 Extracted = WindowFeatures | Skipped | Tick
@@ -99,6 +92,7 @@ def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
         window.channel,
         window.snr_db,
         quality.noise_level_db(window.samples),
+        quality.masking(analysis),
         quality.narrowness(analysis),
         speech_logit,
         mean_f0(analysis),

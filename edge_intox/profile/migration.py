@@ -27,7 +27,9 @@ class _Statistics(msgspec.Struct, frozen=True):
 
 def format_1_fingerprint(model: Model) -> str | None:
     """What release 0.2.0 called this model. One that has been calibrated since lists other cues."""
-    parts = 2, model.spec.sha256[TRUNK], model.spec.sha256[HEAD], model.spec.filterbank
+    filterbank = msgspec.structs.asdict(model.spec.filterbank)
+    del filterbank["harmonic_bins"]
+    parts = 2, model.spec.sha256[TRUNK], model.spec.sha256[HEAD], filterbank
     return sha256(msgspec.json.encode(parts)) if model.calibration.cues == FORMAT_1_CUES else None
 
 

@@ -3,11 +3,10 @@
     a trip's mean = the driver's mean + their response to its noise + its microphone + its day
 
 The enrollment is one more observation. A microphone is known by its LTAS. As in Bone et al.'s
-iterative normalization, most trips are taken to be sober: each is scored against all the others,
+iterative normalization, most trips are taken to be sober: each is scored against the other days,
 and then counts by its probability of being sober.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -57,8 +56,9 @@ class LearnedBaseline:
     ) -> None:
         self._mixtures, self._between, self._enrollment_error = mixtures, between, enrollment_error
         self._trips = means = [mean for _, mean in trips]
-        counts = Counter(day for day, _ in trips)
-        self._shares = np.array([1 / counts[day] for day, _ in trips])
+        days = np.array([object(), *(day for day, _ in trips)], object)
+        self._same_day = days[:, None] == days
+        self._shares = 1 / self._same_day[1:].sum(axis=1)
         self._errors = errors  # the covariance of each trip's measurement
         # Observation 0 is the enrollment, from which all deltas are measured.
         self._values = np.array([np.zeros(len(between)), *(each.cues for each in means)]).T
@@ -100,11 +100,11 @@ class LearnedBaseline:
         return bool(self._discriminant @ self._predicted(self._trips[-1])[0] > MAX_DRIFT)
 
     def _refit(self) -> None:
-        """One step of expectation-maximization, on leave-one-out predictions."""
+        """One step of expectation-maximization, predicting each day from all the others."""
         fit = self._best_fit()
-        precisions = fit.precision.diagonal(axis1=1, axis2=2)
-        residuals = fit.coefficients / precisions
-        variances = np.maximum(1 / precisions - self._noise_variances(), 0)
+        left_out = np.linalg.inv(fit.precision * self._same_day)
+        residuals = np.vecdot(left_out, fit.coefficients[:, None])
+        variances = np.maximum(left_out.diagonal(axis1=1, axis2=2) - self._noise_variances(), 0)
         offsets = self._values - residuals
         offsets -= np.outer(self._alcohol, np.maximum(self._discriminant @ offsets - MAX_DRIFT, 0))
         self.sober = self._sober(offsets, variances)

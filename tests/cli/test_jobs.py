@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_intox import Detector
+from edge_intox.config import Config
 from edge_intox.demo.tour import IMPAIRED_TRIP, SOBER_TRIP
 from edge_intox.events import State
 from edge_intox.replay import batch as replaying
@@ -29,7 +29,7 @@ def test_jobs_change_nothing_but_the_speed(store, wav, sober, style):
 
 
 def test_workers_that_are_spawned_as_on_a_mac_give_the_same(model, profile, monkeypatch):
-    replayer = replaying.Replayer({None: partial(Detector, model, profile)})
+    replayer = replaying.Replayer(model, [profile], Config())
     cases = [Case(str(IMPAIRED_TRIP)), Case(str(SOBER_TRIP))]
     monkeypatch.setattr(pool, "START_METHOD", "spawn")
     alone = [each for each in replayer.run(cases, 1) if not isinstance(each, replaying.Position)]

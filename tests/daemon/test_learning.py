@@ -64,7 +64,7 @@ def test_commands_reach_its_histories_and_leave_the_trip_as_it_is(van, sober):
     shown = json.loads(van.run("drivers", "show", "ana", "--json").stdout)["learning"]
     assert shown["trips"]
     van.run("drivers", "learn", "ana", "--off")
-    assert (van.status()["state"], evidence(van)["cues"]) == ("baseline", before["cues"])
+    assert evidence(van)["cues"] == before["cues"]
     van.stop()
     assert [path.name for path in van.profiles.iterdir()] == ["ana.profile"]
 

@@ -32,8 +32,9 @@ def test_the_optimized_graph_holds_only_integer_convolutions(tmp_path):
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     onnxruntime.InferenceSession(BUNDLED / TRUNK, options, providers=["CPUExecutionProvider"])
     kinds = Counter(node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node)
-    # The stem, two in each of four blocks, three shortcuts, and the one along time.
-    assert {kind: count for kind, count in kinds.items() if "Conv" in kind} == {"QLinearConv": 13}
+    # The stem, two in each of four blocks, three shortcuts, the one along time, and the eleven
+    # that label frames.
+    assert {kind: count for kind, count in kinds.items() if "Conv" in kind} == {"QLinearConv": 24}
 
 
 @pytest.mark.usefixtures("lab")
@@ -47,22 +48,22 @@ def test_int8_and_the_numpy_head_agree_with_pytorch(model, profile, speech, sobe
     enrollment = np.array([filterbank(pcm / np.float32(32768)) for pcm in speech.pcm])
     network = load_weights(BUNDLED)
     with torch.no_grad():
-        embeddings, readouts = network(torch.from_numpy(trips)[:, None])
-        references, _ = network(torch.from_numpy(enrollment)[:, None])
-        expected_scores = network.score(references[:, None], embeddings[:, None])[:, 0].numpy()
+        embeddings, readouts, frames = network(torch.from_numpy(trips)[:, None])
+        references, *_ = network(torch.from_numpy(enrollment)[:, None])
+        expected_scores = network.output(network.compared(references, embeddings))[:, 0].numpy()
 
     outputs = [model.trunk(features) for features in trips]
     mean, std = profile.baseline.references["network_score"]
-    normalized = (np.array([e for e, _ in outputs]) - mean) / std
+    normalized = (np.array([each.embedding for each in outputs]) - mean) / std
     # The head has no output bias, which would cancel against the driver's baseline.
     errors = model.head.score(normalized) + network.output.bias.item() - expected_scores
     assert np.sqrt(np.mean(errors**2)) < 0.1 * expected_scores.std()
-    read = [model.head.read(steps, model.spec.readouts) for _, steps in outputs]
-    slowness = np.array([each["log_duration"] for each in read])
+    read = [model.head.read(each.steps, model.spec.readouts) for each in outputs]
+    phones = np.array([each.frames.onset.sum() for each in outputs])
+    np.testing.assert_allclose(phones, frames.logits[:, 2].sigmoid().sum((1, 2)), rtol=0.05)
     voices = np.array([length_normalized(each["speaker_embedding"]) for each in read])
     expected_voices = torch.nn.functional.normalize(readouts["speaker_embedding"]).numpy()
     assert (voices * expected_voices).sum(axis=1).mean() > 0.98
-    assert np.std(slowness - readouts["log_duration"].numpy() / 10) < 0.2 * np.std(slowness)
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "network.onnx", "head.npz"])
@@ -89,7 +90,8 @@ def test_a_damaged_file_is_named(copy, name, damage):
         (lambda m: m["calibration"]["thresholds"].update(alarm=-9), "thresholds must rise"),
         (lambda m: m["filterbank"].update(bands=40), "network does not fit"),
         (lambda m: m["calibration"]["cues"].__setitem__(0, "jitter"), '"jitter".*Upgrade'),
-        (lambda m: m["readouts"][1].update(name="tempo"), 'no readout "log_duration"'),
+        (lambda m: m["readouts"][0].update(name="tempo"), 'no readout "speech_logit"'),
+        (lambda m: m["calibration"]["cues"].__setitem__(0, "log_duration"), 'no readout "log_dur'),
         (lambda m: m["readouts"].pop(), "head does not fit"),
         (lambda m: m.update(format=1), "damaged: it has no 'gates'"),
     ],

@@ -37,6 +37,6 @@ def test_the_deltas_of_the_enrolled_windows_cancel_out(model, speech):
     enrolled = speech.features(model)
     baseline = Baseline.fit([enrolled], model)
     deltas = (baseline.delta(each, model) for each in enrolled.windows)
-    cues, noise_db, weights, _ = zip(*deltas, strict=True)
+    cues, noise_db, weights, *_ = zip(*deltas, strict=True)
     assert np.std(cues, axis=0).min() > 1e-3
     np.testing.assert_allclose([*np.average(cues, 0, weights), np.mean(noise_db)], 0, atol=1e-4)

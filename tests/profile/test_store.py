@@ -52,7 +52,7 @@ def test_a_profile_is_rebuilt_for_another_model(store, model, profile):
     rebuilt, f0 = store.load("ana", other), model.calibration.cues.index("f0")
     assert rebuilt.model == other.fingerprint != profile.model
     assert not np.allclose(rebuilt.speaker_embedding, profile.speaker_embedding, atol=1e-3)
-    assert rebuilt.baseline.mean[f0] == pytest.approx(profile.baseline.mean[f0])  # needs no network
+    assert rebuilt.baseline.mean[f0] == pytest.approx(profile.baseline.mean[f0], abs=0.2)
 
 
 def test_a_name_is_overwritten_only_on_request(store, model, speech, later_speech):

@@ -84,7 +84,7 @@ def test_one_day_counts_once(model, f0):
         past = [(day, trip) for day in days]
         return LlrScorer(model.calibration, driver.baseline, past).learned.drift()[f0]
 
-    assert drift([1, 1, 1]) == pytest.approx(drift([1]), rel=0.1)
+    assert drift([1, 1, 1]) == pytest.approx(drift([1]), rel=0.01)
     assert abs(drift([1, 2, 3])) > 1.2 * abs(drift([1]))
 
 

@@ -97,10 +97,10 @@ def test_one_wild_window_changes_little(model, scorer):
 
 
 def test_raised_pitch_is_excused_only_by_noise_and_effort_together(model, scorer):
+    raised = {"f0": 2.5, "log_phone_duration": 0.06, "network_score": 0.5}
+
     def evidence(noise_db, effort):
-        moved = delta(
-            model, noise_db=noise_db, f0=2.5, log_phone_duration=0.06, voiced_alpha_ratio=effort
-        )
+        moved = delta(model, noise_db=noise_db, **raised, voiced_alpha_ratio=effort)
         return after(scorer, (moved, 30))
 
     assert evidence(noise_db=10, effort=3) < evidence(noise_db=0, effort=3) - 0.3
