@@ -24,7 +24,7 @@ from edge_intox.views.trip import is_live, show_trip
 ENROLLMENT, SOBER_TRIP, IMPAIRED_TRIP = (
     Path(__file__).with_name(f"{name}.opus") for name in ("enrollment", "sober", "impaired")
 )
-DOSE = 2.0
+DOSE = 2.5
 # For somebody who is watching, a recorded trip runs at this many times its own pace.
 SPEED = 6
 

@@ -31,6 +31,7 @@ class Verification(Record, frozen=True):
     # The directions in which a speaker's embedding varies most between sessions, as rows. The
     # squared length of each is the share of it that `similarity.compensated` takes out.
     nuisance: list[list[float]] = []
+    session: float = -1.0  # a profile against a whole session that is to be added to it
 
 
 class Cause(StrEnum):

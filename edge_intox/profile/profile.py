@@ -9,6 +9,7 @@ import numpy as np
 from edge_intox.errors import EnrollmentError, ProfileError
 from edge_intox.features.quality import same_bandwidth
 from edge_intox.kernels import Floats
+from edge_intox.model.calibration import Verification
 from edge_intox.model.folder import Model
 from edge_intox.network.head import length_normalized
 from edge_intox.profile import similarity
@@ -52,6 +53,14 @@ class Profile:
         return self.baseline.windows
 
 
+def session_scores(profiles: Sequence[Profile], verification: Verification) -> Floats:
+    """How alike the voices of these profiles are, each against each."""
+    embeddings = np.array([each.speaker_embedding for each in profiles])
+    rows = similarity.compensated(embeddings, np.array(verification.nuisance))
+    f0 = np.array([each.f0_semitones for each in profiles])
+    return similarity.fused(rows @ rows.T, f0[:, None] - f0)
+
+
 def require_addable(
     name: str, enrolled: Sequence[SoberSession], new: SoberSession, model: Model
 ) -> None:
@@ -63,12 +72,9 @@ def require_addable(
             f'this speech is {kind}, and the profile of "{name}" is not. Use the same kind of '
             "microphone, or start again with --replace."
         )
-    nuisance = np.array(model.calibration.verification.nuisance)
-    a, b = (similarity.compensated(each.speaker_embedding, nuisance) for each in (known, other))
-    cosine = float(a @ b)
-    score = similarity.fused(cosine, other.f0_semitones - known.f0_semitones)
-    least = similarity.threshold(model.calibration.verification, similarity.SAME_SPEAKER_SESSION)
-    if score < least:
+    verification = model.calibration.verification
+    score = session_scores([known, other], verification)[0, 1]
+    if score < similarity.session_threshold(verification):
         raise EnrollmentError(
             f'this speech does not sound like "{name}". Check the name and the microphone, or '
             "start again with --replace."

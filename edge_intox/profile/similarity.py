@@ -11,10 +11,10 @@ from edge_intox.model.calibration import Verification
 F0_WEIGHT, F0_SCALE_SEMITONES = 0.1, 2.5
 
 # Whole sessions match better than windows do. These thresholds lie so many `score_std` above the
-# one for trips. They were chosen on dev speakers; the model card has the error rates.
+# one for trips, and calibration can raise the first. They were chosen on dev speakers.
 SAME_SPEAKER_SESSION, TWO_SPEAKERS = 2.1, 3.1
 # A weak network scores impostors so high that the second threshold would split one speaker in two.
-# This ceiling lies just above the bundled model's threshold.
+# Hence this ceiling.
 MAX_TWO_SPEAKERS_COSINE = 0.6
 
 # A window repeats a recording if their envelopes, in frames of 20 ms, correlate this well at some
@@ -35,7 +35,11 @@ def compensated(embeddings: Floats, nuisance: Floats) -> Floats:
     return np.asarray(rest * scale[..., None])
 
 
-def threshold(verification: Verification, deviations: float) -> float:
+def session_threshold(verification: Verification) -> float:
+    return max(verification.session, _threshold(verification, SAME_SPEAKER_SESSION))
+
+
+def _threshold(verification: Verification, deviations: float) -> float:
     return verification.cluster + deviations * verification.score_std
 
 
@@ -55,7 +59,7 @@ def second_speaker(embeddings: Floats, verification: Verification) -> NDArray[np
     # Dividing by the cosines within each part takes out the noise of single windows.
     within = [cosines[part][:, part][~np.eye(part.sum(), dtype=bool)].mean() for part in parts]
     between = cosines[parts[0]][:, parts[1]].mean() / np.sqrt(max(within[0] * within[1], 1e-6))
-    are_two = between < min(threshold(verification, TWO_SPEAKERS), MAX_TWO_SPEAKERS_COSINE)
+    are_two = between < min(_threshold(verification, TWO_SPEAKERS), MAX_TWO_SPEAKERS_COSINE)
     return np.asarray(min(parts, key=np.count_nonzero) & are_two)
 
 

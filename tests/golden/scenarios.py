@@ -26,7 +26,8 @@ def samples(*paths):
 
 
 def demo(name):
-    return samples(DEMO / f"{name}.opus")
+    """The demo as it was released. Only its impaired trip has changed."""
+    return samples((HERE if name == "impaired" else DEMO) / f"{name}.opus")
 
 
 def hiss(seconds):

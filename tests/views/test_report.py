@@ -76,7 +76,7 @@ def test_a_trip_is_drawn_as_its_events_have_it(report, store, wav, other_sober, 
 
 def test_a_sober_trip_lies_within_the_range_and_is_not_cleared(report):
     page, _ = report(SOBER_TRIP)
-    assert (page.text.count("within the range"), "outside the" in page.text) == (6, False)
+    assert (page.text.count("within the range"), "outside the" in page.text) == (7, False)
     assert "learned intoxication from simulation" in page.text
 
 

@@ -26,14 +26,15 @@ STYLES_AND_MOODS: dict[str, tuple[Cause, float, Draw]] = {
     "excited": (Cause.MOOD, 0.05, effects.excitement),
     "dejected": (Cause.MOOD, 0.05, effects.dejection),
 }
-# Lombard speech, by its range of noise above the enrollment's, in dB.
-LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 0.5
+# Lombard speech, by its range of noise above the enrollment's, in dB. In such noise most people do
+# raise their voice. Its weight, and alcohol's share of that, were chosen on dev speakers.
+LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 2.0
 # A real talker's effort rose twice as far for each semitone as the simulator's does (Lombard GRID,
 # Alghamdi et al. 2018). So the simulator's tilt is multiplied by something in this range.
 LOMBARD_TILTS = 0.8, 2.0
 # Alcohol has this share of a Lombard component's weight. With all of it, raised voices would set
 # the thresholds, and quiet trips would pay for them.
-IMPAIRED_LOMBARD_SHARE = 0.3
+IMPAIRED_LOMBARD_SHARE = 0.05
 # The heavy tail: an ordinary day with its standard deviations multiplied by this.
 OUTLIER_WEIGHT, OUTLIER_SCALE = 0.2, 2.0
 CHANNEL_WEIGHT = 0.5

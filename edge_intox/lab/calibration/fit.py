@@ -11,7 +11,7 @@ from edge_intox.events import Skip, Skipped
 from edge_intox.kernels import Floats
 from edge_intox.lab.calibration import components
 from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_deltas
-from edge_intox.lab.calibration.renderer import PROBE, UNCHANGED, Probe
+from edge_intox.lab.calibration.renderer import PROBE, RAISED, UNCHANGED, Probe
 from edge_intox.lab.calibration.sober import fit_sober, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
 from edge_intox.lab.calibration.verification import fit_nuisance, fit_verification, quantile
@@ -69,7 +69,7 @@ def fit_calibration(
     calibration = replace(
         model.calibration,
         min_speech_logit=min(quantile(logits, SPEECH_REJECTIONS), MAX_SPEECH_LOGIT),
-        verification=replace(fit_verification(targets), nuisance=fit_nuisance(sessions)),
+        verification=fit_verification(targets, fit_nuisance(sessions)),
     )
     model = model.recalibrated(calibration)
     sessions = [_speech_only(each, calibration.min_speech_logit) for each in sessions]
@@ -93,8 +93,9 @@ def fit_calibration(
     calibration = replace(
         calibration, sober=variation, components=components.both_hypotheses(mixture, alcohol)
     )
+    raised = list(scored_deltas(trials(sessions, model, RAISED), model))
     thresholds = fit_thresholds(
-        sober, calibration, earlier.thresholds, target_rate, labelled=labelled
+        sober, calibration, earlier.thresholds, target_rate, labelled=labelled, raised=raised
     )
     return replace(calibration, thresholds=thresholds), scarcity_notes(sober)
 

@@ -37,6 +37,8 @@ from edge_intox.profile.selection import MIN_SPEECH_S
 # them, which training never uses: the network's score counts only as far as it hears that too.
 PROBE = "probe"
 UNCHANGED = "unchanged"
+RAISED = "raised over the noise"
+RAISED_TRIPS = 2
 # Trials grow with the square of a speaker's sessions. Of more than this, an even spread is used.
 MAX_SESSIONS = 8
 QUIET_SNR_DB = 35.0
@@ -95,6 +97,11 @@ class CalibrationRenderer:
                 voice.render(changes, rng), road, snr_db, np.random.default_rng(trip_seed)
             )
             yield Probe(*source, condition, snr_db, extract(model, audio), astuple(changes))
+        (rng,) = rng.spawn(1)
+        for snr_db in rng.permutation(DRIVING_SNRS_DB)[:RAISED_TRIPS].tolist():
+            raised = voice.render(effects.lombard(PARKED_SNR_DB - snr_db, rng), rng)
+            audio = drive(raised, noise.varied(rng), snr_db, rng)
+            yield SessionFeatures(*source, RAISED, snr_db, extract(model, audio))
 
 
 def _as_overlap_add(changes: effects.Effects) -> effects.Effects:

@@ -28,8 +28,8 @@ from edge_intox.scoring.llr import LlrScorer
 REFERRAL_SHARE = 0.05
 REFERRAL_SHARES = (0.02, 0.03, REFERRAL_SHARE, 0.07, 0.1, 0.15)
 ALARM_SHARES = (0.002, 0.005, 0.01, 0.02)
-# Lombard speech is allowed this many times either share.
-LOMBARD_TIMES = 1.8
+# Lombard speech is allowed this many times each share.
+LOMBARD_REFERRAL_TIMES, LOMBARD_ALARM_TIMES = 1.8, 2.5
 # One pair of odd sessions is nearly 1% of a few dozen speakers' trips, so real alarms get room.
 REAL_ALARM_TIMES = 1.5
 DRAWS = 8
@@ -56,20 +56,26 @@ def fit_thresholds(
     target_rate: float,
     *,
     labelled: bool,
+    raised: Sequence[TrialDeltas] = (),
 ) -> Thresholds:
-    """Take the strictest of three sets: real trips, the same on drawn days, and as Lombard speech.
+    """Take the strictest of three sets: real trips, the same on drawn days, and Lombard speech.
 
     A few dozen speakers have too few unusual days to show a tail of 1%, hence the drawn ones.
     Those can raise a threshold. Only real trips on other days count for the rate that is claimed.
+
+    Lombard speech that is drawn from the scorer's own components flatters it. So the `raised`
+    trips, which were rendered as such, are held to the same shares.
     """
     is_scarce = two_day_speakers(sober) < ENOUGH_TWO_DAY_SPEAKERS
     sober = sober if is_scarce else [each for each in sober if not each.trial.same_day]
-    real, drawn, lombard = _sober_llrs(sober, calibration)
+    raised = [each for each in raised if is_scarce or not each.trial.same_day]
+    real, drawn, *lombard = _sober_llrs(sober, calibration)
+    lombard += [_as_heard(raised, calibration)] if raised else []
 
     def suspect_level(share: float) -> float:
         # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
         least = earlier.suspect if is_scarce else 2 * MIN_GAP
-        for trips, times in ((real, 1), (lombard, LOMBARD_TIMES)):
+        for trips, times in ((real, 1), *((each, LOMBARD_REFERRAL_TIMES) for each in lombard)):
             least = lowest_level(trips, _is_referred, share * times, least)
         return least
 
@@ -77,7 +83,8 @@ def fit_thresholds(
 
     def alarm_level(share: float) -> float:
         least = max(suspect + MIN_GAP, _least_alarm(share, earlier, is_scarce, labelled))
-        for trips, times in ((real, REAL_ALARM_TIMES), (drawn, 1), (lombard, LOMBARD_TIMES)):
+        allowed = [(real, REAL_ALARM_TIMES), (drawn, 1.0)]
+        for trips, times in allowed + [(each, LOMBARD_ALARM_TIMES) for each in lombard]:
             least = lowest_level(trips, partial(alarms_at, suspect), share * times, least)
         return least
 
@@ -157,6 +164,15 @@ def running_llrs(scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats) -> Flo
         mean = scorer.update(mean, delta._replace(cues=delta.cues + offsets))
         llrs.append(scorer.llr(mean))
     return np.column_stack(llrs).round(DECIMALS)
+
+
+def _as_heard(trips: Sequence[TrialDeltas], calibration: Calibration) -> Trips:
+    unmoved = np.zeros((1, len(calibration.cues)))
+    llrs = [
+        running_llrs(LlrScorer(calibration, each.trial.profile.baseline), each, unmoved)
+        for each in trips
+    ]
+    return Trips(np.concatenate(llrs), speaker_weights(trips))
 
 
 def _sober_llrs(sober: Sequence[TrialDeltas], calibration: Calibration) -> Iterator[Trips]:

@@ -12,6 +12,7 @@ from edge_intox.lab.features import SessionFeatures
 from edge_intox.lab.trials import Trial
 from edge_intox.model.calibration import Verification
 from edge_intox.network.head import length_normalized
+from edge_intox.profile.profile import session_scores
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS
 from edge_intox.speaker.verification import SpeakerVerifier, worst_utterance
 
@@ -20,10 +21,12 @@ WINDOW_REJECTIONS = 0.03
 UTTERANCE_REJECTIONS = 0.06
 # The false acceptance rate: the share of trips in which somebody else, talking alone, is assessed.
 IMPOSTOR_TRIPS = 0.05
+# The share of other people's sessions that `enroll --add` takes.
+IMPOSTOR_SESSIONS = 0.01
 NUISANCE_RANK, MIN_NUISANCE_SPEAKERS = 24, 8
 
 
-def fit_verification(trials: Sequence[Trial]) -> Verification:
+def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Verification:
     trials = [trial for trial in trials if trial.trip.windows]
     trips = list(dict.fromkeys(trial.trip for trial in trials))
     profiles = list(dict.fromkeys(trial.profile for trial in trials))
@@ -51,6 +54,7 @@ def fit_verification(trials: Sequence[Trial]) -> Verification:
         utterance=quantile(np.array(utterances or [-1.0]), UTTERANCE_REJECTIONS),
         same_speaker=(quantile(targets, 0.05) + quantile(non_targets, 0.95)) / 2,
         score_std=float(np.mean([np.std(each) for each in cosines])),
+        nuisance=nuisance,
     )
 
     # An impostor's trip is assessed if `MIN_WINDOWS` of its windows are accepted. So its score is
@@ -62,7 +66,13 @@ def fit_verification(trials: Sequence[Trial]) -> Verification:
             bounds = [verifier.score(window).lower_bounds for window in trip.windows]
             is_other = [profile.name != trip.speaker for profile in profiles]
             impostors += np.sort(bounds, axis=0)[-MIN_WINDOWS][is_other].clip(0).tolist()
-    return replace(thresholds, cluster=quantile(impostors, 1 - IMPOSTOR_TRIPS))
+    names = np.array([profile.name for profile in profiles])
+    sessions = session_scores(profiles, thresholds)[names[:, None] != names]
+    return replace(
+        thresholds,
+        cluster=quantile(impostors, 1 - IMPOSTOR_TRIPS),
+        session=quantile(sessions, 1 - IMPOSTOR_SESSIONS),
+    )
 
 
 def fit_nuisance(sessions: Sequence[SessionFeatures]) -> list[list[float]]:
