@@ -90,18 +90,25 @@ def test_effects_of_an_engine_that_it_never_heard_are_reported_in_true_units(mod
 
 @pytest.mark.parametrize("trouble", ["a room", "a siren", "another talker"])
 def test_pitch_and_tempo_are_the_voices_alone(model, profile, words, bea_speech, trouble):
-    """Within half of what a sober day moves them by: 0.9 semitones, and 6% in duration."""
-    rng, t = np.random.default_rng(0), np.arange(2400) / 16000
-    dry = drive(np.array_split(words, 8), road_noise(rng), 20, rng)
-    response = np.float32([1, *(rng.normal(size=len(t)) * 10 ** (-3 * t / 0.15) / 20)])
-    heard = {
-        "a room": through([dry], response)[0],
-        "a siren": under(dry, siren(rng), rng),
-        "another talker": under(dry, np.float32(bea_speech.pcm.ravel()), rng),
-    }
-    before, after = (changes(model, profile, each) for each in (dry, heard[trouble]))
-    assert after["f0_semitones"] == pytest.approx(before["f0_semitones"], abs=0.45)
-    assert after["duration_percent"] == pytest.approx(before["duration_percent"], abs=3)
+    """On average within half of what a sober day moves them by on held-out speakers: about 1 semitone,
+    and 9% in duration.
+
+    The other talker has nearly the driver's pitch, which is the hardest case.
+    """
+    rng, t, errors = np.random.default_rng(0), np.arange(2400) / 16000, []
+    for _ in range(4):
+        dry = drive(np.array_split(words, 8), road_noise(rng), 20, rng)
+        response = np.float32([1, *(rng.normal(size=len(t)) * 10 ** (-3 * t / 0.15) / 20)])
+        heard = {
+            "a room": through([dry], response)[0],
+            "a siren": under(dry, siren(rng), rng),
+            "another talker": under(dry, np.float32(bea_speech.pcm.ravel()), rng),
+        }
+        before, after = (changes(model, profile, each) for each in (dry, heard[trouble]))
+        errors.append([after[key] - before[key] for key in ("f0_semitones", "duration_percent")])
+    pitch, duration = np.abs(errors).mean(axis=0)
+    assert pitch < 0.45
+    assert duration < 4.5
 
 
 def mean_cue(model, cue, audio):

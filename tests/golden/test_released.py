@@ -15,7 +15,7 @@ from edge_intox import Detector, Model, ProfileStore
 from edge_intox.config import load_config
 from edge_intox.events import State, to_json
 from edge_intox.profile.archive import Archive
-from tests.golden.scenarios import DEMO, HERE, SCENARIOS
+from tests.golden.scenarios import DEMO, HERE, SCENARIOS, demo
 from tests.support import EDGE_INTOX, run, trip
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -84,9 +84,9 @@ def test_a_saved_trip_goes_on(released_model):
     assert detector.summary().state is State.ALARM
 
 
-def test_cues_keep_their_documented_names(released_model, impaired):
+def test_cues_keep_their_documented_names(released_model):
     detector = Detector(released_model, ProfileStore(HERE).load("two-sessions", released_model))
-    list(detector.run([impaired]))
+    list(detector.run([demo("impaired")]))
     golden = json.loads((HERE / "cues.json").read_text())
     cues = detector.cues("two-sessions")
     assert list(cues) == list(golden)

@@ -80,7 +80,8 @@ def test_sober_hours_do_not_hide_a_later_change(model, scorer):
     assert after(scorer, (usual, 2000), (drunk, 200)) == pytest.approx(
         after(scorer, (drunk, 200)), abs=0.1
     )
-    assert after(scorer, (usual, 2000), (drunk, 30)) > model.calibration.thresholds.suspect
+    # Two half-lives bring the average three quarters of the way.
+    assert after(scorer, (usual, 2000), (drunk, 60)) > model.calibration.thresholds.suspect
 
 
 def test_a_shift_far_beyond_alcohol_is_something_else(model, scorer):

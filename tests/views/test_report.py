@@ -71,7 +71,8 @@ def test_a_trip_is_drawn_as_its_events_have_it(report, store, wav, other_sober, 
     alarm = next(each for each in events if each.get("state") == "alarm")
     assert seconds("alarm") == pytest.approx([alarm["t"]], abs=0.1)
     assert re.search(r"another speaker ?\d windows", page.text)
-    assert re.search(r"Time taken to speak \+\d\d% outside the range", page.text)
+    assert re.search(r"Time taken to speak \+\d\d% \w+ the range of -\d\d% to", page.text)
+    assert re.search(r"The network's score \+[\d.]+ outside the range", page.text)
 
 
 def test_a_sober_trip_lies_within_the_range_and_is_not_cleared(report):
