@@ -3,12 +3,13 @@
 import json
 import shutil
 
+import msgspec
 import numpy as np
 import pytest
 import soundfile
 
 from edge_intox import Model
-from edge_intox.demo.tour import ENROLLMENT, IMPAIRED_TRIP
+from edge_intox.demo.tour import ENROLLMENT
 from edge_intox.model.folder import BUNDLED
 from tests.golden.scenarios import HERE, chapter, samples
 from tests.support import ROOT, refusal, run, run_json
@@ -93,6 +94,8 @@ def test_a_new_cue_reaches_the_score_the_reasons_and_the_report(desk, first, wav
     for name in ("between_session", "within_session"):
         sober[name] = np.diag(np.diag(sober[name])).tolist()
     sober["between_session"][0][0] = 0.01
+    sober["masking_covariance"] = np.zeros_like(sober["between_session"]).tolist()
+    changed["calibration"]["thresholds"] |= {"clear": 0.2, "suspect": 0.5}
     (only / "manifest.json").write_text(json.dumps(changed))
 
     *events, summary = replay(desk, only, wav(impaired), "--report", desk / "trip.html")
@@ -105,7 +108,7 @@ def test_a_new_cue_reaches_the_score_the_reasons_and_the_report(desk, first, wav
 
 
 def test_a_folder_of_format_1_works_beside_it_as_it_did(desk, first):
-    trip, report = as_wav(desk, IMPAIRED_TRIP), desk / "old.html"
+    trip, report = as_wav(desk, HERE / "impaired.opus"), desk / "old.html"
     summary = replay(desk, HERE / "model-1", trip, "--report", report)[-1]
     golden = json.loads((HERE / "replays/demo_impaired.jsonl").read_text().splitlines()[-1])
     assert summary["evidence"] == pytest.approx(golden["evidence"], abs=0.05)
@@ -118,15 +121,17 @@ def test_a_release_without_the_cue_says_so(desk, first):
 
 def test_a_change_to_the_scorer_is_calibrated_without_rendering_again(desk, first, model):
     assert "rendering" in first.stderr
-    scorer = desk / "edge_intox/scoring/average.py"
+    scorer = desk / "edge_intox/scoring/mixture.py"
     original = scorer.read_text()
-    scorer.write_text(original.replace("HALF_LIFE_WINDOWS = 30", "HALF_LIFE_WINDOWS = 2"))
+    scorer.write_text(original.replace("(intoxicated - sober)", "(intoxicated - sober + 5)"))
     try:
-        assert "rendering" not in calibrate(desk, "forgetful").stderr
+        assert "rendering" not in calibrate(desk, "eager").stderr
     finally:
         scorer.write_text(original)
-    before, after = (spec(desk / name) for name in ("model", "forgetful"))
-    assert before["calibration"]["thresholds"] != after["calibration"]["thresholds"]
+    before, after = (spec(desk / name) for name in ("model", "eager"))
+    assert (
+        before["calibration"]["thresholds"]["alarm"] < after["calibration"]["thresholds"]["alarm"]
+    )
     assert before["calibration"]["sober"] == after["calibration"]["sober"]
     assert after["sha256"] == Model.load().spec.sha256
 
@@ -146,13 +151,28 @@ def test_four_speakers_lower_no_threshold_and_claim_no_low_rate(desk, first, mod
     ]
 
 
-@pytest.mark.parametrize("parent", [BUNDLED, HERE / "model-1"], ids=["bundled", "format 1"])
-def test_the_networks_floor_is_not_borrowed_as_measured(desk, first, model, parent):
-    calibrate(desk, "borrowed", "--model", parent)
-    calibration = spec(desk / "borrowed")["calibration"]
+def network_variances(calibration):
+    """Between sessions, and the floor under that."""
     network, sober = calibration["cues"].index("network_score"), calibration["sober"]
-    measured, floor = sober["between_session"][network][network], sober["variance_floor"][network]
-    assert measured < 0.5 * max(model.calibration.sober.variance_floor) < floor
+    return sober["between_session"][network][network], sober["variance_floor"][network]
+
+
+def test_the_networks_floor_is_not_borrowed_as_measured(desk, first):
+    parent, changed = shutil.copytree(BUNDLED, desk / "floored"), spec(BUNDLED)
+    sober = changed["calibration"]["sober"]
+    sober["variance_floor"] = [100 * each for each in sober["variance_floor"]]
+    (parent / "manifest.json").write_text(json.dumps(changed))
+    calibrate(desk, "borrowed", "--model", parent)
+    found, usual = (network_variances(spec(desk / n)["calibration"]) for n in ("borrowed", "model"))
+    assert found == pytest.approx(usual)
+    assert usual[1] > 0
+
+
+def test_nor_is_the_floor_that_format_1_stored_as_measured(desk, first):
+    calibrate(desk, "from-1", "--model", HERE / "model-1")
+    inflated, _ = network_variances(msgspec.to_builtins(Model.load(HERE / "model-1").calibration))
+    measured, floor = network_variances(spec(desk / "from-1")["calibration"])
+    assert measured < 0.5 * inflated < floor
 
 
 def test_too_few_speakers_are_refused_at_once(tmp_path, wav, parked):

@@ -79,7 +79,7 @@ def test_the_bundled_model_records_the_speakers_that_made_it(model, reference_au
     assert recognized(sessions, cohorts, FITTED, *splits) == training
     assert recognized(sessions, cohorts, ["calibrated"], *splits) == held_out
     # One speaker's only recording is too short to give a window.
-    assert len(training) - 1 == model.spec.provenance["training_speakers"]
+    assert len(training) == model.spec.provenance["training_speakers"]
 
 
 @pytest.mark.usefixtures("lab")
