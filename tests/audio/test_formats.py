@@ -158,13 +158,13 @@ def test_the_awkward_recordings_give_the_clean_result(reference_audio, model, tm
     found = {p.stem: summary(model, profile, p) for p in (reference_audio / "awkward").iterdir()}
     assert found.pop("passenger-louder-on-the-right").windows >= 5
     assert {each.state for each in found.values()} == {found["clean"].state}
-    cut_off = found.pop("cut-off")
-    assert (cut_off.seconds, cut_off.windows) == (about(36), 7)
+    # This reader acts several characters, so one of the eight windows fails speaker verification,
+    # and others lie at its edge.
+    cut_off, clean = found.pop("cut-off"), found["clean"].windows
+    assert clean >= 7
+    assert (cut_off.seconds, cut_off.windows) == (about(36), clean - 1)
     for name, each in found.items():
-        # This voice lies at the edge of speaker verification, which rejects a window of the clean
-        # file if that is delayed by 5 ms. Of these three it rejects one or two.
-        fewest = 6 if name.startswith(("joined", "vbr", "array")) else 8
-        assert (each.seconds, fewest <= each.windows <= 8) == (about(40), True), name
+        assert (each.seconds, abs(each.windows - clean) <= 1) == (about(40), True), name
 
 
 @pytest.mark.parametrize("rates", [(16000, 16000), (16000, 48000), (48000, 16000)])

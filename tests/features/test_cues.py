@@ -90,8 +90,7 @@ def test_effects_of_an_engine_that_it_never_heard_are_reported_in_true_units(mod
 
 @pytest.mark.parametrize("trouble", ["a room", "a siren", "another talker"])
 def test_pitch_and_tempo_are_the_voices_alone(model, profile, words, bea_speech, trouble):
-    """On average within half of what a sober day moves them by on held-out speakers: about 1 semitone,
-    and 9% in duration.
+    """On average within half of what a sober day moves them by: 1 semitone, and 9% in duration.
 
     The other talker has nearly the driver's pitch, which is the hardest case.
     """

@@ -78,7 +78,6 @@ def test_the_bundled_model_records_the_speakers_that_made_it(model, reference_au
     splits = "train", "dev", "test"
     assert recognized(sessions, cohorts, FITTED, *splits) == training
     assert recognized(sessions, cohorts, ["calibrated"], *splits) == held_out
-    # One speaker's only recording is too short to give a window.
     assert len(training) == model.spec.provenance["training_speakers"]
 
 
