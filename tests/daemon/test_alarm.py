@@ -151,7 +151,7 @@ def test_an_alarm_carries_its_own_trips_id(
 
 
 def test_a_check_does_not_take_a_colleague_for_the_driver(
-    daemon, model, speech, bea_speech, other_sober
+    daemon, model, speech, later_speech, bea_speech, other_sober
 ):
     def check():
         with daemon.connect() as connection:
@@ -161,9 +161,9 @@ def test_a_check_does_not_take_a_colleague_for_the_driver(
             daemon.hear(np.tile(other_sober, 3))
             return list(replies)[-1]
 
-    # Some of bea's speech in ana's profile makes them sound alike.
+    # Some of bea's speech in ana's profile makes them alike, but not one person under two names.
     store = ProfileStore(daemon.profiles)
-    store.save_all("ana", [speech, speech, bea_speech], model, "new")
+    store.save_all("ana", [speech, later_speech, bea_speech], model, "new")
     daemon.start(hurried=True)
     assert check()["windows"] > 0  # she passes for ana, as long as nobody knows her
     store.save("bea", bea_speech, model)
