@@ -121,7 +121,7 @@ def _changes(old):
         "verification": replace(verification, **stricter),
         "sober": sober,
         "components": [_doubled(each, "mean") for each in old.components],
-        "thresholds": replace(old.thresholds, suspect=1.0, alarm=9.0),
+        "thresholds": replace(old.thresholds, suspect=5.0, alarm=9.0),
         "inflated_cues": ("f0",),
     }
 
