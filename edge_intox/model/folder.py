@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,8 +47,8 @@ class Model:
         """Load a folder made by `train`, `calibrate` or `adapt`; by default, the bundled model."""
         folder = Path(folder or BUNDLED)
         spec = read_spec(folder)
-        graph, head = (read_verified(folder, name, spec) for name in (TRUNK, HEAD))
-        model = cls(spec, OnnxTrunk(graph), Head.from_bytes(head))
+        trunk = OnnxTrunk(partial(read_verified, folder.absolute(), TRUNK, spec))
+        model = cls(spec, trunk, Head.from_bytes(read_verified(folder, HEAD, spec)))
         if mismatch := model._mismatch():
             raise _damaged(folder / SPEC, mismatch)
         if not _is_near(model.trunk.known_answer(), spec.known_answer):

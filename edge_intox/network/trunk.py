@@ -1,6 +1,8 @@
 """The int8 ResNet trunk, on ONNX Runtime."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,14 +38,17 @@ class TrunkOutput(NamedTuple):
 
 
 class OnnxTrunk:
-    def __init__(self, graph: bytes) -> None:
-        self._graph, self._session = graph, open_session(graph)
+    def __init__(self, graph: bytes | Callable[[], bytes]) -> None:
+        """Give a function that reads the graph, and no copy of it stays in memory."""
+        self._read = graph if callable(graph) else partial(bytes, graph)
+        self._session = open_session(self._read())
+        self._session._model_bytes = None  # kept only to retry on another provider
         self.features_shape = tuple(self._session.get_inputs()[0].shape[2:])
         self.labels_frames = FRAME_OUTPUTS[0] in [each.name for each in self._session.get_outputs()]
         self._outputs = OUTPUTS + FRAME_OUTPUTS * self.labels_frames
 
     def __reduce__(self) -> tuple[type["OnnxTrunk"], tuple[bytes]]:
-        return OnnxTrunk, (self._graph,)
+        return OnnxTrunk, (self._read(),)
 
     def known_answer(self) -> list[float]:
         """A self-test: the embedding of a fixed pattern, loud enough to reveal an overflow."""
