@@ -13,7 +13,7 @@ Float32 = NDArray[np.float32]
 Floats = NDArray[np.floating]
 
 # A whole window's spectra at once would take megabytes, and leave the cache.
-STFT_BATCH_SAMPLES = 116 * 512
+STFT_BATCH_SAMPLES = 40 * 512
 # The FIR filter takes this many samples in each row of its matrix product.
 FIR_STRIDE = 96
 

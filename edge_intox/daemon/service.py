@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edge_intox.audio import Block
 from edge_intox.config import Config, config_file
-from edge_intox.daemon.allocator import keep_heap_small
+from edge_intox.daemon.allocator import keep_heap_small, trim_heap
 from edge_intox.daemon.discovery import config_name
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
@@ -160,6 +160,7 @@ class Service:
                 self.reload()
             self.reload_profiles()
             self._learn()
+            trim_heap()
 
     def _stop(self, *_: object) -> None:
         self._is_stopping = True

@@ -28,6 +28,7 @@ def open_session(graph: bytes | str) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 3
+    options.enable_mem_pattern = False  # as fast, in a little less memory
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
