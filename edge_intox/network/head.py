@@ -17,6 +17,7 @@ POOLING_EPSILON = 1e-4
 
 SPEECH_LOGIT = "speech_logit"
 LOG_DURATION = "log_duration"
+SECOND_SOURCE = "second_source"  # its amplitude, as a share of the main voice's
 SPEAKER_EMBEDDING = "speaker_embedding"
 
 

@@ -27,7 +27,7 @@ def speaker():
     known["silent"] = frame % 100 >= 70
     known["f0"] = np.where(known["silent"], np.nan, 12 * np.log2(HZ / 55))
     known["onset"] = (frame % 10 == 0) & ~known["silent"]
-    return Examples(bursts().reshape(-1, 160), known, [Take(0, 1000, "", 0, False, True)])
+    return Examples(bursts().reshape(-1, 160), known, [Take(0, 1000, "", 0, False, True)], bursts())
 
 
 @pytest.fixture(scope="module")

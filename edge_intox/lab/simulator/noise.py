@@ -50,11 +50,11 @@ class Noise:
     def non_speech(self, rng: Generator) -> Samples:
         """Something that the VAD could take for speech."""
         kind = rng.random()
-        if kind < 0.65 and self.foreground:
+        if kind < 0.6 and self.foreground:
             return change_speed(_choose(self.foreground, rng), rng)
-        if kind < 0.75:
+        if kind < 0.7:
             return tune(rng)
-        if kind < 0.9:
+        if kind < 0.93:
             return wail(rng)
         sound = self.varied(rng)
         swell_db = _wander(len(sound), rng.uniform(0.1, 1), rng) * 6
@@ -112,12 +112,12 @@ def tune(rng: Generator) -> Samples:
 def wail(rng: Generator) -> Samples:
     """A harmonic tone that glides and breaks off: between a siren, a cry and a sung vowel."""
     length = SYNTHESIZED_SAMPLES
-    glide = _wander(length, 10 ** rng.uniform(-0.8, 0.2), rng) * rng.uniform(0.05, 0.3)
-    phase = np.cumsum(2 ** (rng.uniform(7.3, 10) + glide), dtype=np.float64) / RATE_HZ % 1
+    glide = _wander(length, 10 ** rng.uniform(-1.1, 0.3), rng) * rng.uniform(0.05, 0.45)
+    phase = np.cumsum(2 ** (rng.uniform(7.3, 10.3) + glide), dtype=np.float64) / RATE_HZ % 1
     orders = np.arange(1, rng.integers(3, 14))
     timbre = rng.random(len(orders)) / orders ** rng.uniform(0, 1.2)
     tone = sum(gain * np.sin(2 * np.pi * n * phase) for n, gain in zip(orders, timbre, strict=True))
-    gate = 4 * (_wander(length, rng.uniform(0.2, 1), rng) + rng.uniform(0, 2))
+    gate = 4 * (_wander(length, rng.uniform(0.2, 1), rng) + rng.uniform(0, 3))
     return np.asarray(tone * gate.clip(0, 1), np.float32)
 
 

@@ -54,14 +54,19 @@ class Voice(Engine[_Piece]):
         envelope *= tilt(FREQUENCIES_HZ, effects)
 
         aperiodicity = pyworld.decode_aperiodicity(piece.aperiodicity, RATE_HZ, FFT_SAMPLES)
+        pitch_hz = pitch.changed_pitch(piece.pitch_hz, self._centre_hz, effects, positions)
         audio = pyworld.synthesize(
-            pitch.changed_pitch(piece.pitch_hz, self._centre_hz, effects, positions),
+            self._intoned(pitch_hz, rng),
             np.exp(_at(np.log(envelope), positions)),
             _at(aperiodicity, positions),
             RATE_HZ,
             FRAME_S * 1000,
         )
         return np.asarray(audio * piece.rms / audio.std(), np.float32)
+
+    def _intoned(self, pitch_hz: Track, rng: Generator) -> Track:
+        """Speech keeps its own contour."""
+        return pitch_hz
 
 
 def _closure_depth_db(level_db: Track) -> Track:

@@ -23,7 +23,7 @@ from edge_intox.lab.simulator.noise import Noise
 from edge_intox.lab.simulator.pitch import HOP
 from edge_intox.lab.simulator.timing import FRAME_S, Track, time_map
 from edge_intox.lab.training.examples import Examples, Take
-from edge_intox.lab.training.interference import Interference, Spectra, spectra_of
+from edge_intox.lab.training.interference import Interference, Spectra, amplitude_of, spectra_of
 from edge_intox.lab.training.references import UNKNOWN_PHONE, References
 from edge_intox.network.frames import MIN_PAUSE_S
 
@@ -34,7 +34,7 @@ SOURCE_FACTOR, SOURCE_BLOCK = 1.3, 17280
 
 ACOUSTICS = {None: 0.2, cabin.CAR: 0.27, cabin.ROOM: 0.18, cabin.ENCLOSED: 0.35}
 RESPONSES_PER_CLIP = 4
-SECOND_SOURCE_SHARE, TALKER_SHARE = 0.4, 0.5
+SECOND_SOURCE_SHARE, TALKER_SHARE = 0.45, 0.55
 SOUND_BELOW_DB, TALKER_BELOW_DB = (3, 22), (6, 22)
 # A second source keeps the VAD open while the driver is silent, for up to this share of a window.
 ABSENT_SHARE, MAX_ABSENT = 0.4, 0.65
@@ -44,8 +44,9 @@ MAX_SILENT_FRAMES = 60
 NARROWBAND_SHARE, NARROWBAND_HZ = 0.03, 3800
 MASKED_SHARE = 0.3
 
-# The columns of a window's targets. NaN is unknown.
-SPEECH, VOICED, ONSET, F0, PHONE = range(5)
+# The columns of a window's targets. NaN is unknown. The last is a second source's amplitude beside
+# the voice's, over the whole window.
+SPEECH, VOICED, ONSET, F0, PHONE, SECOND = COLUMNS = range(6)
 Targets = NDArray[np.float32]
 
 
@@ -128,20 +129,20 @@ class OnlineAugmenter:
 
         targets = _targets(known, positions, is_heard, centres)
         targets[:, F0] += np.nan if take.rendered else 12 * np.log2(speed)
-        if targets[:, SPEECH].mean() < MIN_SPEECH_SHARE:
-            scene = scene._replace(second=None)
+        if scene.second is not None and targets[:, SPEECH].mean() >= MIN_SPEECH_SHARE:
+            second = _stretch(scene.second, frames, rng) * _gain(scene.below_db)
+            targets[:, SECOND] = amplitude_of(second, self._filterbank)
+            spectra += second
         return self._features(spectra, scene, rng), targets
 
     def non_speech(self, frames: int, rng: Generator) -> tuple[Features, Targets]:
-        targets = np.zeros((frames, 5), np.float32)
+        targets = np.zeros((frames, len(COLUMNS)), np.float32)
         targets[:, F0], targets[:, PHONE] = np.nan, UNKNOWN_PHONE
         sound = _stretch(_any(self._banks.sounds, rng), frames, rng).copy()
-        return self._features(sound, self.scene(rng)._replace(second=None), rng), targets
+        return self._features(sound, self.scene(rng), rng), targets
 
     def _features(self, spectra: Spectra, scene: Scene, rng: Generator) -> Features:
-        for clip, below_db in ((scene.road, scene.snr_db), (scene.second, scene.below_db)):
-            if clip is not None:
-                spectra += _stretch(clip, len(spectra), rng) * np.float32(10 ** (-below_db / 20))
+        spectra += _stretch(scene.road, len(spectra), rng) * _gain(scene.snr_db)
         if scene.is_narrowband:
             spectra[:, NARROWBAND_HZ * self.settings.fft_samples // RATE_HZ :] = 0
         power = self._filterbank.filters(np.square(np.abs(spectra)))
@@ -188,7 +189,7 @@ def _targets(
     is_speech = np.ones(len(positions), bool)
     for start, end in runs(mapped["silent"] | ~is_heard).tolist():
         is_speech[start:end] = (end - start) * FRAME_S < MIN_PAUSE_S * (1 if start else 0.5)
-    targets = np.empty((len(centres), 5), np.float32)
+    targets = np.zeros((len(centres), len(COLUMNS)), np.float32)
     targets[:, SPEECH] = is_speech[at]
     targets[:, F0] = np.where(is_heard[at], mapped["f0"][at], np.nan)
     targets[:, VOICED] = np.isfinite(targets[:, F0])
@@ -200,6 +201,10 @@ def _targets(
     is_aligned = np.isfinite(mapped["onset"][at])
     targets[:, ONSET] = np.where(is_aligned, shares.clip(0).sum(axis=0).clip(max=1), np.nan)
     return targets
+
+
+def _gain(below_db: float) -> np.float32:
+    return np.float32(10 ** (-below_db / 20))
 
 
 def _any(clips: list[Spectra], rng: Generator) -> Spectra:

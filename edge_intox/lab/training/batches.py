@@ -18,6 +18,10 @@ from edge_intox.lab.training.examples import DOSES, Examples, Take
 # which it cannot do in use. So a batch has several, each z-normalized by its own references.
 REFERENCES = 4
 QUERIES = 4
+# Of simulated queries, those that are as recorded but for their timing. Few excerpts go through the
+# vocoder, and from those alone a network would learn their words.
+RECORDED_QUERY_SHARE = 0.5
+OTHER_STYLE_SHARE = 0.4
 # Single windows of any speaker, at any tempo. Only those as recorded have a reference for F0.
 RECORDED_SHARE = 0.6
 MAX_LOG_DURATION = 0.25
@@ -27,9 +31,6 @@ NON_SPEECH = 5
 class Mix(NamedTuple):
     groups: int
     singles: int
-    # The simulator's effects are drawn afresh where they can be, and are themselves learned. The
-    # label of alcohol alone says too little about one window for the embedding to learn from.
-    learns_effects: bool
 
 
 class Batch(NamedTuple):
@@ -53,10 +54,12 @@ class _Row(NamedTuple):
 
 
 class Batches:
+    """If alcohol is `simulated`, its effects are drawn afresh where they can be."""
+
     def __init__(
         self, speakers: Sequence[Examples], augmenter: OnlineAugmenter, *, simulated: bool
     ) -> None:
-        self.speakers, self.augmenter, self._simulated = speakers, augmenter, simulated
+        self.speakers, self.augmenter, self.simulated = speakers, augmenter, simulated
         # Favour those with more speech, but not so much that they crowd out the rest.
         self._weights = np.sqrt([len({take.source for take in each.takes}) for each in speakers])
         self._comparable = self._weights * [bool(_references(each)) for each in speakers]
@@ -70,11 +73,6 @@ class Batches:
     def draw(self, mix: Mix, frames: int, rng: Generator, hardness: float = 1.0) -> Batch:
         groups = [self._group(i, rng, hardness) for i in _choose(self._comparable, mix.groups, rng)]
         paired = [row for rows in zip(*groups, strict=True) for row in rows]
-        if mix.learns_effects:
-            first = REFERENCES * mix.groups
-            paired[first:] = [
-                row._replace(timing=_retimed(row.take, rng)) for row in paired[first:]
-            ]
         singles = [self._single(i, rng, hardness) for i in _choose(self._weights, mix.singles, rng)]
         rows = paired + singles
         windows = [
@@ -112,22 +110,25 @@ class Batches:
         reference = _any(_references(self.speakers[speaker]), rng)
         scene = self.augmenter.scene(rng, hardness)._replace(second=None)
         yield from [_Row(speaker, speed, reference, reference.timing, scene)] * REFERENCES
-        # Only the vocoder makes simulated alcohol, so sober queries must have been through it
-        # too. The reference may be either, which teaches that the vocoder means nothing.
-        others = [
-            take
-            for take in takes
-            if take.source != reference.source and (take.rendered or not self._simulated)
-        ] or [reference]
+        others = [take for take in takes if take.source != reference.source]
         for index in range(QUERIES):
-            pool = [take for take in others if take.intoxicated == bool(index % 2)] or others
+            pool, intoxicated = others, bool(index % 2)
+            if self.simulated and rng.random() < RECORDED_QUERY_SHARE:
+                pool = [replace(t, intoxicated=intoxicated) for t in others if not t.rendered]
+            elif self.simulated:
+                # Both classes, and any reference, may be rendered: the vocoder must mean nothing.
+                pool = [take for take in others if take.rendered] or others
+            pool = [take for take in pool if take.intoxicated == intoxicated] or pool
             take = _any([take for take in pool if take.session != reference.session] or pool, rng)
-            yield _Row(speaker, speed, take, take.timing, self.augmenter.scene(rng, hardness))
+            timing = _retimed(take, rng) if self.simulated else take.timing
+            yield _Row(speaker, speed, take, timing, self.augmenter.scene(rng, hardness))
 
 
 def _retimed(take: Take, rng: Generator) -> Effects:
     """A take's effects, with another draw of those that are applied online."""
-    drawn = effects.another_day(rng) + effects.speaking_style(rng)
+    drawn = effects.another_day(rng)
+    if rng.random() < OTHER_STYLE_SHARE:
+        drawn += effects.speaking_style(rng)
     if take.intoxicated:
         drawn += effects.alcohol(rng.uniform(*DOSES), rng)
     names = "speech_duration", "pause_length", "pause_count", "uneven_tempo"

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from edge_intox.audio import Samples
+from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.lab.corpus.sessions import Session, stable_seed
 from edge_intox.lab.simulator import effects
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.lab.simulator.pitch import HOP
+from edge_intox.lab.simulator.singing import sung
 from edge_intox.lab.simulator.vocoder import Voice
 from edge_intox.lab.training.references import FRAME, References, references
 
@@ -27,7 +28,10 @@ MIN_FRAMES = 100
 RENDERED_EXCERPTS = 2
 RENDERINGS = 4
 DOSES = (0.7, 2.0)
+# Of the renderings, in both classes. Of sober changes, Lombard speech is most like alcohol.
+LOMBARD_SHARE, MOOD_SHARE = 0.4, 0.1
 PCM_RMS = 1500
+SUNG_SAMPLES = 4 * RATE_HZ  # of speech
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class Examples:
     pcm: NDArray[np.int16]  # as (frame, sample)
     references: References
     takes: list[Take]
+    song: Samples  # their first words, sung
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,9 @@ class ExampleBuilder:
             frames.append(known)
             takes.append(replace(take, start=start))
             start += take.frames
-        return Examples(np.concatenate(pcm), np.concatenate(frames), takes)
+        speech = np.concatenate(pcm)
+        words = np.asarray(speech.ravel()[:SUNG_SAMPLES] / 32768, np.float32)
+        return Examples(speech, np.concatenate(frames), takes, sung(words, rng) if takes else words)
 
     def _takes(
         self, sessions: Sequence[Session], rng: Generator
@@ -91,8 +98,9 @@ class ExampleBuilder:
     def _version(self, take: Take, rng: Generator, *, with_alcohol: bool) -> tuple[Take, Effects]:
         """Return a rendering's take, and the changes that the vocoder is to make."""
         changes, kind = effects.another_day(rng) + effects.speaking_style(rng), rng.random()
-        if kind < 0.3:
-            changes += effects.lombard(rng.uniform(3, 18), rng) if kind < 0.2 else effects.mood(rng)
+        if kind < LOMBARD_SHARE + MOOD_SHARE:
+            raised = effects.lombard(rng.uniform(3, 20), rng)
+            changes += raised if kind < LOMBARD_SHARE else effects.mood(rng)
             take = replace(take, enrolls=False)
         if self.simulate_alcohol and with_alcohol:
             changes += effects.alcohol(rng.uniform(*DOSES), rng)

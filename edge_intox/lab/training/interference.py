@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
+import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -14,21 +15,27 @@ from edge_intox import kernels
 from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.frontend.fbank import Filterbank
 from edge_intox.lab.simulator import cabin
-from edge_intox.lab.simulator.noise import Noise, change_speed, looped
+from edge_intox.lab.simulator.noise import Noise, looped
 from edge_intox.lab.training.examples import Examples
 
 Spectra = NDArray[np.complex64]  # (frame, frequency)
 
 CLIP_SAMPLES = 6 * RATE_HZ
 MAX_CLIPS, CLIPS_PER_SPEAKER = 600, 4
-# A talker who is slowed and raised this far stands in for a singer.
-SUNG_SHARE, SUNG_STRETCH = 0.15, (1.5, 4.0)
-WITH_MUSIC_SHARE = 0.25
+# Of the other voices. A cry is a song played this much faster: a child's pitch and formants.
+SUNG_SHARE, CRIED_SHARE, CRY_SPEEDS = 0.35, 0.12, (1.3, 2.0)
+WITH_MUSIC_SHARE = 0.35
 
 
 def spectra_of(frames: NDArray[np.float32], filterbank: Filterbank) -> Spectra:
     spectra: Spectra = scipy.fft.rfft(frames * filterbank.taper, filterbank.settings.fft_samples)
     return spectra
+
+
+def amplitude_of(spectra: Spectra, filterbank: Filterbank) -> float:
+    """The root mean square of the sound, by Parseval's theorem."""
+    power = np.vdot(spectra, spectra).real / spectra.size
+    return float(np.sqrt(power / (filterbank.taper @ filterbank.taper)))
 
 
 class Interference:
@@ -46,25 +53,20 @@ class Interference:
     def _talker(self, speaker: Examples, rng: Generator) -> Spectra:
         take = speaker.takes[0]
         speech = speaker.pcm[take.start : take.start + take.frames].ravel().astype(np.float32)
-        stretch = 1.0
-        if rng.random() < SUNG_SHARE:
-            speech, stretch = change_speed(speech, rng), rng.uniform(*SUNG_STRETCH)
-        clip = self._clip(speech, rng, cabin.CAR if rng.random() < 0.6 else cabin.ROOM, stretch)
+        if (kind := rng.random()) < CRIED_SHARE:
+            speech = soxr.resample(speaker.song, RATE_HZ * rng.uniform(*CRY_SPEEDS), RATE_HZ, "LQ")
+        elif kind < CRIED_SHARE + SUNG_SHARE:
+            speech = speaker.song
+        clip = self._clip(speech, rng, cabin.CAR if rng.random() < 0.6 else cabin.ROOM)
         if rng.random() < WITH_MUSIC_SHARE:
             return 0.8 * clip + rng.uniform(0.2, 0.7) * self.sounds[rng.integers(len(self.sounds))]
         return clip
 
-    def _clip(
-        self,
-        sound: Samples,
-        rng: Generator,
-        kind: cabin.Acoustics | None = None,
-        stretch: float = 1,
-    ) -> Spectra:
+    def _clip(self, sound: Samples, rng: Generator, kind: cabin.Acoustics | None = None) -> Spectra:
         settings, sound = self._filterbank.settings, looped(sound, CLIP_SAMPLES, rng)
         if kind:
             (sound,) = cabin.through_cabin([sound], rng, kind)
             sound /= sound.std() or 1
-        hop = round(settings.hop_samples / stretch)
-        frames = kernels.frames_of(np.ascontiguousarray(sound), settings.frame_samples, hop)
-        return spectra_of(frames[: settings.features_shape(CLIP_SAMPLES)[0]], self._filterbank)
+        sound = np.ascontiguousarray(sound)
+        frames = kernels.frames_of(sound, settings.frame_samples, settings.hop_samples)
+        return spectra_of(frames, self._filterbank)

@@ -1,5 +1,6 @@
 """The loss of each task that the network learns."""
 
+from collections.abc import Sequence
 from dataclasses import astuple
 
 import torch
@@ -8,12 +9,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits as bce
 from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
 
 from edge_intox.lab.simulator.effects import Effects
-from edge_intox.lab.training.augmentation import F0, ONSET, PHONE, SPEECH, VOICED
-from edge_intox.lab.training.batches import REFERENCES, Batch
+from edge_intox.lab.training.augmentation import F0, ONSET, PHONE, SECOND, SPEECH, VOICED
+from edge_intox.lab.training.batches import REFERENCES
 from edge_intox.lab.training.references import PHONES, UNKNOWN_PHONE
 from edge_intox.lab.training.resnet import HIDDEN, FrameOutput, MultiTaskResNet
 from edge_intox.network.frames import F0_BINS, F0_STEP_SEMITONES
-from edge_intox.network.head import LOG_DURATION, SPEAKER_EMBEDDING, SPEECH_LOGIT
+from edge_intox.network.head import LOG_DURATION, SECOND_SOURCE, SPEAKER_EMBEDDING, SPEECH_LOGIT
 
 # An additive-margin softmax (AM-softmax) over the training speakers.
 SPEAKER_SCALE = 30.0
@@ -28,9 +29,10 @@ WEIGHTS = {
     "alcohol": 1.0,
     "speaker": 1.0,
     "speech": 2.0,
+    "second source": 1.5,
     "duration": 1.0,
     "effects": 5.0,
-    "stretch": 1.5,
+    "stretch": 2.5,
     "activity": 8.0,
     "voicing": 3.0,
     "f0": 2.0,
@@ -41,11 +43,15 @@ WEIGHTS = {
 
 
 class Losses(nn.Module):
-    """It holds the layers that only training needs."""
+    """It holds the layers that only training needs.
 
-    def __init__(self, network: MultiTaskResNet, classes: int) -> None:
+    The label of alcohol says too little about one window for the embedding to learn from. So where
+    it is `simulated`, the simulator's effects are learned too.
+    """
+
+    def __init__(self, network: MultiTaskResNet, classes: int, *, simulated: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self._simulated = network, simulated
         self.centroids = nn.Linear(network.readouts[SPEAKER_EMBEDDING].size, classes, bias=False)
         # Naming the phones helps to count them.
         self.phones = nn.Linear(max(network.shape.frame_width, 1), len(PHONES))
@@ -53,10 +59,9 @@ class Losses(nn.Module):
         width = network.shape.widths[-1]
         self.stretch = nn.Sequential(nn.BatchNorm1d(width, affine=False), nn.Linear(width, 1))
 
-    def forward(self, batch: Batch, margin_share: float, learns_effects: bool) -> dict[str, Tensor]:
-        features, targets, speakers, log_durations, intoxicated, effects = map(
-            torch.from_numpy, batch
-        )
+    def forward(self, batch: Sequence[Tensor], margin_share: float) -> dict[str, Tensor]:
+        """`batch` has the fields of a `Batch`."""
+        features, targets, speakers, log_durations, intoxicated, effects = batch
         network, grouped, spoken = self.network, effects.shape[:2].numel(), len(speakers)
         embedding, readouts, frames = network(features[:, None])
 
@@ -68,14 +73,17 @@ class Losses(nn.Module):
         margins = SPEAKER_MARGIN * margin_share * one_hot(speakers, len(centroids))
         per_window = cross_entropy(SPEAKER_SCALE * (cosines - margins), speakers, reduction="none")
 
-        is_speech = (torch.arange(len(features)) < spoken).float()
+        is_speech = (torch.arange(len(features), device=features.device) < spoken).float()
         losses = {
             "alcohol": bce(network.output(hidden).flatten(), intoxicated),
             "speaker": 0.15 * per_window[:grouped].mean() + 0.85 * per_window[grouped:].mean(),
             "speech": bce(readouts[SPEECH_LOGIT].flatten(), is_speech),
         }
-        if learns_effects:
-            changes = (effects[REFERENCES:] - effects[0]) / torch.tensor(EFFECT_SCALES)
+        if readout := network.readouts.get(SECOND_SOURCE):
+            amplitudes = targets[:spoken, :1, SECOND] / readout.scale
+            losses["second source"] = mse_loss(readouts[SECOND_SOURCE][:spoken], amplitudes)
+        if self._simulated:
+            changes = (effects[REFERENCES:] - effects[0]) / effects.new_tensor(EFFECT_SCALES)
             losses["effects"] = mse_loss(self.effects(hidden), changes)
             stretches = self.stretch(embedding[:spoken]).flatten()
             losses["stretch"] = mse_loss(stretches, log_durations / STRETCH_SCALE)
@@ -91,7 +99,7 @@ class Losses(nn.Module):
     def _frame_losses(self, frames: FrameOutput, targets: Tensor) -> dict[str, Tensor]:
         logits, f0_logits, hidden = (each.permute(0, 2, 3, 1).squeeze(1).float() for each in frames)
         has_f0, is_aligned = targets[..., F0].isfinite(), targets[..., ONSET].isfinite()
-        semitones = torch.arange(F0_BINS) * F0_STEP_SEMITONES
+        semitones = torch.arange(F0_BINS, device=targets.device) * F0_STEP_SEMITONES
         distances = (targets[..., F0][has_f0][:, None] - semitones) / F0_BLUR_SEMITONES
         blurred = (-distances.square() / 2).softmax(dim=1)
         onsets = targets[..., ONSET].nan_to_num()

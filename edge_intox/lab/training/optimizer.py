@@ -42,7 +42,8 @@ class Optimizer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._adam.load_state_dict(state["adam"])
-        self._velocities = state["velocities"]
+        for velocity, saved in zip(self._velocities, state["velocities"], strict=True):
+            velocity.copy_(saved)
 
 
 def rate_share(done: float) -> float:
@@ -55,5 +56,5 @@ def _orthogonalized(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix

@@ -13,7 +13,13 @@ from edge_intox.frontend.fbank import FilterbankSettings
 from edge_intox.frontend.segmenter import WINDOW
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.calibration.fit import MIN_SPEAKERS
-from edge_intox.lab.calibration.pipeline import CalibrationPlan, calibrate, divide, require_enough
+from edge_intox.lab.calibration.pipeline import (
+    CalibrationPlan,
+    Speakers,
+    calibrate,
+    divide,
+    require_enough,
+)
 from edge_intox.lab.calibration.sober import with_refitted_score
 from edge_intox.lab.corpus.cohorts import with_cohort
 from edge_intox.lab.corpus.marking import any_simulated
@@ -25,7 +31,7 @@ from edge_intox.lab.training.augmentation import OnlineAugmenter
 from edge_intox.lab.training.batches import Batches, Mix
 from edge_intox.lab.training.compensation import apply_wccn, project_out_vocoder
 from edge_intox.lab.training.examples import ExampleBuilder
-from edge_intox.lab.training.loop import Phase, fit
+from edge_intox.lab.training.loop import Schedule, fit
 from edge_intox.lab.training.resnet import MultiTaskResNet
 from edge_intox.model.folder import (
     BUNDLED,
@@ -42,12 +48,9 @@ from edge_intox.network.head import Head
 from edge_intox.network.shape import NetworkShape
 from edge_intox.network.trunk import OnnxTrunk
 
-# A new network learns voices and frames first, and then the simulator's effects beside them.
-FIRST_SHARE, FIRST_RATE, SECOND_RATE = 5 / 9, 5e-3, 3.5e-3
-FIRST_MIX = Mix(groups=3, singles=51, learns_effects=False)
-FIRST_RAMP_SHARE, FIRST_UNTIL = 0.35, 5 / 7
+NEW_RATE, NEW_MIX, RAMP_SHARE = 4e-3, Mix(groups=9, singles=92), 0.15
 # Fine-tuning has a low rate, or the network would forget the speakers that it was trained on.
-TUNING_RATE = 5e-4
+TUNING_RATE, TUNING_MIX = 5e-4, Mix(groups=5, singles=39)
 QUANTIZATION_BATCHES = 3
 
 log = logging.getLogger(__name__)
@@ -77,31 +80,9 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
         )
     require_enough(held_out)
     is_recorded = labelled and not any_simulated(each for own in training for each in own)
-    noise = Noise.load(plan.noise, "train")  # fails now, not in a worker
-
-    torch.manual_seed(plan.seed)
-    mix = Mix(groups=5, singles=39, learns_effects=not labelled)
-    if isinstance(plan.start, Path):
-        parent = Model.load(plan.start).spec
-        network = export.load_weights(plan.start)
-        phases = [Phase(plan.steps, TUNING_RATE, mix)]
-        shape, filterbank, origin = parent.shape, parent.filterbank, parent.sha256[WEIGHTS]
-    else:
-        parent = read_spec(BUNDLED)
-        shape, filterbank, origin = plan.start.shape, plan.start.filterbank, "scratch"
-        network = MultiTaskResNet(shape, filterbank)
-        first = round(plan.steps * FIRST_SHARE)
-        phases = [
-            Phase(first, FIRST_RATE, FIRST_MIX, FIRST_RAMP_SHARE, FIRST_UNTIL),
-            Phase(plan.steps - first, SECOND_RATE, mix),
-        ]
-
-    builder, cache = ExampleBuilder(not labelled, plan.seed), DiskCache(work, mmap=True)
-    speakers = [each for each in cache.map("making examples", builder, training) if each.takes]
-    augmenter = OnlineAugmenter(noise, speakers, filterbank, np.random.default_rng(plan.seed))
-    batches = Batches(speakers, augmenter, simulated=not labelled)
-    run = fit, builder, training, plan.noise, shape, filterbank, origin, phases
-    fit(network, batches, phases, plan.seed, cache.path(run, ".checkpoint"))
+    network, batches = learn(training, plan, work, labelled=labelled)
+    parent = read_spec(plan.start if isinstance(plan.start, Path) else BUNDLED)
+    filterbank = batches.augmenter.settings
 
     log.info("exporting and quantizing")
     rng = np.random.default_rng(plan.seed)
@@ -109,7 +90,9 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
     project_out_vocoder(network, batches, rng)
     frames, _ = filterbank.features_shape(WINDOW)
     windows = [
-        w for _ in range(QUANTIZATION_BATCHES) for w in batches.draw(mix, frames, rng).features
+        w
+        for _ in range(QUANTIZATION_BATCHES)
+        for w in batches.draw(TUNING_MIX, frames, rng).features
     ]
     files = {
         TRUNK: export.quantized(export.trunk_graph(network, filterbank), windows),
@@ -121,17 +104,17 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
         FORMAT,
         "recorded" if is_recorded else "simulated",
         filterbank,
-        shape,
+        network.shape,
         tuple(network.readouts.values()),
         {name: sha256(data) for name, data in files.items()},
         trunk.known_answer(),
         with_refitted_score(parent.calibration) if labelled else parent.calibration,
         provenance={
-            "started_from": origin,
+            "started_from": _origin(plan),
             "steps": plan.steps,
             "seed": plan.seed,
-            "training_speakers": len(speakers),
-            "training_takes": sum(len(speaker.takes) for speaker in speakers),
+            "training_speakers": len(batches.speakers),
+            "training_takes": sum(len(speaker.takes) for speaker in batches.speakers),
         },
         notes=[],
         cohorts=with_cohort(earlier, "trained", training),
@@ -140,3 +123,33 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
     spec = calibrate(model, held_out, plan, work, labelled=labelled)
     write_folder(out, spec, files)
     return spec
+
+
+def learn(
+    training: Speakers, plan: TrainingPlan, work: Path, *, labelled: bool
+) -> tuple[MultiTaskResNet, Batches]:
+    """Return the trained network, and what it was trained on."""
+    noise = Noise.load(plan.noise, "train")  # fails now, not in a worker
+    torch.manual_seed(plan.seed)
+    if isinstance(plan.start, Path):
+        network, filterbank = (
+            export.load_weights(plan.start),
+            Model.load(plan.start).spec.filterbank,
+        )
+        schedule = Schedule(plan.steps, TUNING_RATE, TUNING_MIX)
+    else:
+        filterbank = plan.start.filterbank
+        network = MultiTaskResNet(plan.start.shape, filterbank)
+        schedule = Schedule(plan.steps, NEW_RATE, NEW_MIX, RAMP_SHARE)
+
+    builder, cache = ExampleBuilder(not labelled, plan.seed), DiskCache(work, mmap=True)
+    speakers = [each for each in cache.map("making examples", builder, training) if each.takes]
+    augmenter = OnlineAugmenter(noise, speakers, filterbank, np.random.default_rng(plan.seed))
+    batches = Batches(speakers, augmenter, simulated=not labelled)
+    run = fit, builder, training, plan.noise, network.shape, filterbank, _origin(plan), schedule
+    fit(network, batches, schedule, plan.seed, cache.path(run, ".checkpoint"))
+    return network, batches
+
+
+def _origin(plan: TrainingPlan) -> str:
+    return read_spec(plan.start).sha256[WEIGHTS] if isinstance(plan.start, Path) else "scratch"

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 from edge_intox.frontend.fbank import FilterbankSettings
 from edge_intox.network.frames import F0_BINS
 from edge_intox.network.head import (
     POOLING_EPSILON,
+    SECOND_SOURCE,
     SPEAKER_EMBEDDING,
     SPEECH_LOGIT,
     Readout,
@@ -22,8 +24,14 @@ HIDDEN = 64
 STEP_FEATURES = 256
 SPEAKER_FEATURES = 128
 # The readouts of a new network.
-READOUTS = (Readout(SPEECH_LOGIT), Readout(SPEAKER_EMBEDDING, SPEAKER_FEATURES))
+READOUTS = (
+    Readout(SPEECH_LOGIT),
+    Readout(SECOND_SOURCE, scale=0.2),
+    Readout(SPEAKER_EMBEDDING, SPEAKER_FEATURES),
+)
 DILATIONS = (1, 2, 4, 8)
+# The least that a frame counts in the embedding, so that a window without speech has one too.
+MIN_FRAME_WEIGHT = 0.01
 # Where the processor has it, it trains in two thirds of the time. Elsewhere it is emulated.
 HAS_BFLOAT16 = bool(torch.cpu._is_avx512_bf16_supported())
 
@@ -114,15 +122,16 @@ class FrameBranch(nn.Module):
 class Trunk(nn.Module):
     """What is exported: (batch, 1, frames, bands) to an embedding, and features along time.
 
-    The embedding is the paper's global average. That averages over frequency too, which loses
-    what tells speakers apart, so the readouts use `steps`, which keeps frequencies separate.
+    The embedding is the paper's global average, over the main voice's frames if they are labelled.
+    That averages over frequency too, which loses what tells speakers apart, so the readouts use
+    `steps`, which keeps frequencies separate.
     """
 
     def __init__(self, shape: NetworkShape, fbank: FilterbankSettings) -> None:
         super().__init__()
         self._bands, self._first_stage = fbank.bands, 2 + shape.blocks
-        self.resnet = resnet(shape)
-        rows = -(-fbank.bands // (shape.stem_stride * 2 ** (len(shape.widths) - 1)))
+        self.resnet, self._stride = resnet(shape), 2 ** (len(shape.widths) - 1)
+        rows = -(-fbank.bands // (shape.stem_stride * self._stride))
         self.steps = nn.Sequential(
             nn.Conv2d(shape.widths[-1], STEP_FEATURES, (1, rows), bias=False),
             nn.BatchNorm2d(STEP_FEATURES),
@@ -142,8 +151,18 @@ class Trunk(nn.Module):
             maps = layer(maps)
             early = maps if depth == self._first_stage else early
         steps = self.steps(maps)
-        frames = self.frames(early, features[..., self._bands :], steps) if self.frames else None
-        return maps.float().mean((2, 3)), steps.float(), frames
+        if not self.frames:
+            return maps.float().mean((2, 3)), steps.float(), None
+        frames = self.frames(early, features[..., self._bands :], steps)
+        weights = self._speech_shares(frames.logits)
+        embedding = (maps.float().mean(3) * weights).sum(2) / weights.sum(2)
+        return embedding, steps.float(), frames
+
+    def _speech_shares(self, logits: Tensor) -> Tensor:
+        """Of the frames around each step, as (batch, 1, step)."""
+        speech, reach = logits[:, :1].detach().float().sigmoid(), self._stride // 2
+        shares = avg_pool2d(speech, (1, 2 * reach + 1), (1, self._stride), (0, reach))
+        return shares[:, :, 0].clamp(min=MIN_FRAME_WEIGHT)
 
 
 class MultiTaskResNet(nn.Module):
@@ -168,7 +187,8 @@ class MultiTaskResNet(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, dict[str, Tensor], FrameOutput | None]:
         """Each readout is (batch, size), in units of its scale."""
-        with torch.autocast("cpu", enabled=self.training and HAS_BFLOAT16):
+        halved = self.training and (features.is_cuda or HAS_BFLOAT16)
+        with torch.autocast(features.device.type, torch.bfloat16, enabled=halved):
             embedding, steps, frames = self.trunk.outputs(features)
         values = self.readout(self.pooled(steps))
         readouts = {name: values[:, columns] for name, columns in self.columns.items()}
