@@ -18,7 +18,7 @@ from edge_intox.network.frames import MIN_PAUSE_S, Frames
 # Below this range a car's noise dominates, and above it microphones differ most.
 LOW_HZ, HIGH_HZ = 260, 4712
 SUBBANDS = 8
-# A subband's noise is taken to be this many times the power of its quietest twelfth of frames.
+# Spectral subtraction takes out this many times a subband's noise.
 NOISE_MARGIN = 2
 # A longer silence is the end of what was being said.
 MAX_PAUSE_S = 0.95
@@ -30,6 +30,16 @@ PAUSE_SPEECH, PAUSE_DOUBT = 0.7, 4
 class Pause(NamedTuple):
     seconds: float
     certainty: float
+
+
+class Levels(NamedTuple):
+    power: Features  # (subband, frame)
+    noise: Features  # of each subband: the most in its quietest twelfth of frames
+    loud: Features  # the least in its loudest tenth
+
+    def denoised(self) -> Features:
+        """The power after spectral subtraction."""
+        return np.asarray(np.maximum(self.power - NOISE_MARGIN * self.noise[:, None], 0))
 
 
 @dataclass
@@ -88,8 +98,12 @@ class WindowAnalysis:
         return pauses
 
     @cached_property
+    def subband_levels(self) -> Levels:
+        return self.levels(SUBBANDS)
+
+    @cached_property
     def subband_power(self) -> Features:
-        return self.denoised_power(SUBBANDS)
+        return self.subband_levels.denoised()
 
     @cached_property
     def frame_power(self) -> Floats:
@@ -100,15 +114,11 @@ class WindowAnalysis:
         """The 90th percentile of `frame_power`. Levels relative to it change little in noise."""
         return np.float32(np.sort(self.frame_power)[len(self.frame_power) * 9 // 10])
 
-    def band_power(self, count: int) -> Features:
-        """Return (subband, frame) for `count` subbands."""
-        return np.asarray(subbands(self.fbank, LOW_HZ, HIGH_HZ, count) @ self.mel_power.T)
-
-    def denoised_power(self, count: int) -> Features:
-        """The same after spectral subtraction."""
-        power = self.band_power(count)
-        power -= NOISE_MARGIN * np.sort(power)[:, len(self.mel_power) // 12, None]
-        return np.asarray(np.maximum(power, 0, out=power))
+    def levels(self, count: int) -> Levels:
+        """In `count` subbands."""
+        power = subbands(self.fbank, LOW_HZ, HIGH_HZ, count) @ self.mel_power.T
+        ordered, frames = np.sort(power), len(self.mel_power)
+        return Levels(power, ordered[:, frames // 12], ordered[:, frames * 9 // 10])
 
     @property
     def _labels(self) -> Frames:

@@ -11,10 +11,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from edge_intox.features import comparisons, prosody, spectral, timing, units
+from edge_intox.features import comparisons, prosody, quality, spectral, timing, units
 from edge_intox.features.analysis import WindowAnalysis
 from edge_intox.kernels import Floats
-from edge_intox.network.head import LOG_DURATION
+from edge_intox.network.head import LOG_DURATION, SECOND_SOURCE
 
 NETWORK_SCORE, F0, LTAS_DISTANCE = "network_score", "f0", "ltas_distance"
 # What a cue needs if it is measured from the network's labels of each frame.
@@ -177,6 +177,7 @@ _TABLE = (
     Cue("reverberance", "echo", spectral.reverberance, superseded=True),
     _LTAS,
     _superseded(_LTAS, LTAS_DISTANCE, spectral.ltas_db),
+    Cue(SECOND_SOURCE, "second_source", quality.second_source, needs=SECOND_SOURCE, learned=True),
 )
 CUES = {cue.name: cue for cue in _TABLE}
 

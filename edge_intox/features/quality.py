@@ -1,4 +1,4 @@
-"""Whether a window can be trusted: its noise, its clipping, its voicing and its bandwidth."""
+"""Whether a window can be trusted: its noise, second sources, clipping, voicing and bandwidth."""
 
 import math
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from edge_intox import kernels
 from edge_intox.audio import RATE_HZ, Samples
-from edge_intox.features.analysis import SUBBANDS, WindowAnalysis
+from edge_intox.features.analysis import WindowAnalysis
 from edge_intox.frontend.fbank import TINY, subbands
+from edge_intox.network.head import SECOND_SOURCE
 
 MIN_VOICED_FRAMES = 10  # a quarter of a second
 NOISE_FRAMES = 50  # of 70 ms
@@ -38,8 +39,13 @@ def masking(window: WindowAnalysis) -> float:
     It is 1 where the noise lies 20 dB under the loud frames. The cues' errors grow in proportion.
     Rumble and sirens leave most subbands clear most of the time, and count for little.
     """
-    power, frames = np.sort(window.band_power(SUBBANDS)), len(window.mel_power)
-    return 10 * kernels.mean(np.sqrt(power[:, frames // 12] / (power[:, frames * 9 // 10] + TINY)))
+    _, noise, loud = window.subband_levels
+    return 10 * kernels.mean(np.sqrt(noise / (loud + TINY)))
+
+
+def second_source(window: WindowAnalysis) -> float:
+    """The amplitude of a song, a cry or another talker, as a share of the main voice's."""
+    return float(window.readouts[SECOND_SOURCE].item())
 
 
 def clipped_share(samples: Samples) -> float:

@@ -53,12 +53,13 @@ def reverberance(window: WindowAnalysis) -> float:
 
 def ltas_db(window: WindowAnalysis) -> Floats:
     """The long-term average spectrum (LTAS), without its level and its tilt."""
-    return _shape_db(window.denoised_power(LTAS_SUBBANDS).sum(axis=1))
+    return _shape_db(window.levels(LTAS_SUBBANDS).denoised().sum(axis=1))
 
 
 def voiced_ltas_db(window: WindowAnalysis) -> Floats:
     """The same of the main voice's voiced frames. Roots keep a few loud ones from deciding it."""
-    return _shape_db(np.sqrt(window.denoised_power(LTAS_SUBBANDS)[:, window.voiced]).sum(1) ** 2)
+    power = window.levels(LTAS_SUBBANDS).denoised()[:, window.voiced]
+    return _shape_db(np.sqrt(power).sum(axis=1) ** 2)
 
 
 def _shape_db(power: Floats) -> Floats:

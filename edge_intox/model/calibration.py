@@ -40,6 +40,7 @@ class Cause(StrEnum):
     ALCOHOL = "alcohol"
     LOMBARD = "lombard"  # a voice that is raised over noise
     CHANNEL = "channel"  # another microphone or cabin
+    SECOND_SOURCE = "second_source"  # a song, a cry or a talker under the voice
     MOOD = "mood"
     STYLE = "style"
     OUTLIER = "outlier"  # a heavy tail, for whatever the others leave out

@@ -8,7 +8,7 @@ pytest.importorskip("pocketsphinx", reason="needs the aligner: run `make lab`")
 from edge_intox.frontend.fbank import WITH_HARMONICS
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.lab.simulator.noise import Noise
-from edge_intox.lab.training.augmentation import F0, ONSET, SPEECH, SPEEDS, OnlineAugmenter
+from edge_intox.lab.training.augmentation import F0, ONSET, SECOND, SPEECH, SPEEDS, OnlineAugmenter
 from edge_intox.lab.training.examples import Examples, Take
 from edge_intox.lab.training.references import FRAME, references
 
@@ -71,3 +71,16 @@ def test_a_recording_without_a_transcript_has_f0_and_pauses_but_no_phones(tmp_pa
     assert np.nanmedian(known["f0"]) == pytest.approx(12 * np.log2(150 / 55), abs=0.1)
     assert known["silent"].mean() == pytest.approx(0.4, abs=0.05)
     assert np.isnan(known["onset"]).all()
+
+
+@pytest.mark.parametrize("below_db", [6, 20])
+def test_a_second_source_is_labelled_with_its_amplitude(augmenter, speaker, below_db):
+    rng, amplitudes = np.random.default_rng(0), []
+    for _ in range(20):
+        scene = augmenter.scene(rng)._replace(second=augmenter.scene(rng).road, below_db=below_db)
+        _, targets = augmenter.speech(speaker, *speaker.takes, 1.0, Effects(), scene, FRAMES, rng)
+        amplitudes.append(targets[0, SECOND])
+    assert np.median(amplitudes) == pytest.approx(10 ** (-below_db / 20), rel=0.15)
+    alone = scene._replace(second=None)
+    _, targets = augmenter.speech(speaker, *speaker.takes, 1.0, Effects(), alone, FRAMES, rng)
+    assert not targets[:, SECOND].any()

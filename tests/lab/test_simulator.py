@@ -9,6 +9,7 @@ from edge_intox.lab.simulator.cabin import drive
 from edge_intox.lab.simulator.effects import Effects, alcohol
 from edge_intox.lab.simulator.noise import road_noise
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
+from edge_intox.lab.simulator.singing import sung
 from edge_intox.lab.simulator.timing import is_silent, time_map
 from edge_intox.lab.simulator.vocoder import Voice
 from tests.support import silence
@@ -43,6 +44,16 @@ def test_alcohol_has_the_published_sizes(rng, dose):
     np.testing.assert_allclose(draws[:, :5].std(axis=0), deviations * min(dose, 1), rtol=0.04)
     np.testing.assert_allclose((draws[:, 5:8] > 0).mean(axis=0), 0.5, atol=0.02)
     np.testing.assert_allclose(np.corrcoef(draws[:, :7].T), np.eye(7), atol=0.03)
+
+
+def test_a_song_is_slower_and_higher_than_its_words(words, rng):
+    def median_hz(audio):
+        hz, _ = pyworld.dio(audio.astype(float), 16000, f0_ceil=1000)
+        return np.median(hz[hz > 0])
+
+    songs = [sung(words[:48000], rng) for _ in range(5)]
+    assert min(map(len, songs)) > 1.2 * 48000
+    assert np.median(list(map(median_hz, songs))) > 1.12 * median_hz(words[:48000])
 
 
 def test_dose_zero_changes_nothing(rng):

@@ -30,6 +30,25 @@ def test_the_papers_shape_has_the_papers_layers():
     assert sum(weight.numel() for weight in network.parameters()) == pytest.approx(0.70e6, rel=0.01)
 
 
+def test_frames_that_are_not_the_main_voices_hardly_count_in_the_embedding():
+    import torch
+
+    from edge_intox.lab.training.export import load_weights
+    from edge_intox.model.folder import BUNDLED
+
+    trunk = load_weights(BUNDLED).trunk
+    features = torch.randn(1, 1, 174, 144, generator=torch.Generator().manual_seed(0))
+    changed = torch.cat([features[:, :, :150], features[:, :, 150:] + 3], dim=2)
+
+    def moved(speaks_until):
+        logits = torch.where(torch.arange(174) < speaks_until, 9.0, -9.0).expand(1, 3, 1, -1)
+        with trunk.frames.register_forward_hook(lambda *call: call[-1]._replace(logits=logits)):
+            before, after = (trunk.outputs(each)[0] for each in (features, changed))
+        return (after - before).norm()
+
+    assert moved(speaks_until=80) < 0.05 * moved(speaks_until=174)
+
+
 @pytest.fixture(scope="module")
 def trained(people, tmp_path_factory):
     """A model from a corpus whose planted trips are labelled intoxicated."""

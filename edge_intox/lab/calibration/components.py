@@ -37,12 +37,12 @@ LOMBARD_TILTS = 0.8, 2.0
 IMPAIRED_LOMBARD_SHARE = 0.05
 # The heavy tail: an ordinary day with its standard deviations multiplied by this.
 OUTLIER_WEIGHT, OUTLIER_SCALE = 0.2, 2.0
-CHANNEL_WEIGHT = 0.5
+CHANNEL_WEIGHT, SECOND_SOURCE_WEIGHT = 0.5, 0.2
 DOSES = 1.0, 2.2
 # Volunteers drink moderately, so a recorded effect also gets a component of twice its size.
 DOUBLED_WEIGHT = 0.25
 # These act on an intoxicated driver as they do on a sober one.
-NUISANCES = {Cause.LOMBARD, Cause.CHANNEL}
+NUISANCES = {Cause.LOMBARD, Cause.CHANNEL, Cause.SECOND_SOURCE}
 DRAWS = 2000
 MIN_GAIN = 0.2
 
@@ -64,7 +64,8 @@ def gains(response: Floats, cues: Sequence[str]) -> list[float]:
     ]
 
 
-def sober_components(response: Floats, sober: SoberVariation, channel: MixtureComponent) -> Mixture:
+def sober_components(response: Floats, sober: SoberVariation, measured: Mixture) -> Mixture:
+    """`measured` are the nuisances that change the recording, and not the voice."""
     zeros = np.zeros(len(sober.bias))
     lombard = [_lombard(name, *range_db, response) for name, range_db in LOMBARD_RANGES_DB.items()]
     return [
@@ -72,8 +73,8 @@ def sober_components(response: Floats, sober: SoberVariation, channel: MixtureCo
         odd_day(sober),
         *(_simulated(name, *each, response) for name, each in STYLES_AND_MOODS.items()),
         *lombard,
-        channel,
-        *_convolved(lombard, [channel]),
+        *measured,
+        *_convolved(lombard, measured),
     ]
 
 
@@ -95,6 +96,17 @@ def channel_component(moved: Floats, cues: Sequence[str]) -> MixtureComponent:
     causes = (Cause.CHANNEL,)
     return MixtureComponent(
         "another cabin", causes, CHANNEL_WEIGHT, mean.tolist(), scatter.tolist()
+    )
+
+
+def second_source_component(moved: Floats) -> MixtureComponent:
+    """From the changes that songs, sounds and talkers made under the same words."""
+    return MixtureComponent(
+        "a second source",
+        (Cause.SECOND_SOURCE,),
+        SECOND_SOURCE_WEIGHT,
+        moved.mean(axis=0).tolist(),
+        covariance(moved).tolist(),
     )
 
 

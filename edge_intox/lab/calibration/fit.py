@@ -11,7 +11,7 @@ from edge_intox.events import Skip, Skipped
 from edge_intox.kernels import Floats
 from edge_intox.lab.calibration import components
 from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_deltas
-from edge_intox.lab.calibration.renderer import PROBE, RAISED, UNCHANGED, Probe
+from edge_intox.lab.calibration.renderer import ACCOMPANIED, PROBE, RAISED, UNCHANGED, Probe
 from edge_intox.lab.calibration.sober import fit_sober, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
 from edge_intox.lab.calibration.verification import fit_nuisance, fit_verification, quantile
@@ -88,14 +88,16 @@ def fit_calibration(
         alcohol = components.simulated_alcohol(response)
     if model.basis == "simulated":
         variation = components.capping_the_network(variation, alcohol[0], cues)
-    channel = components.channel_component(_moved(sessions, model, NATURAL, OTHER_CABIN)[1], cues)
-    mixture = components.sober_components(response, variation, channel)
+    cabins, sources = (_moved(sessions, model, NATURAL, c)[1] for c in (OTHER_CABIN, ACCOMPANIED))
+    measured = [components.channel_component(cabins, cues)]
+    measured += [components.second_source_component(sources)] if len(sources) > 1 else []
+    mixture = components.sober_components(response, variation, measured)
     calibration = replace(
         calibration, sober=variation, components=components.both_hypotheses(mixture, alcohol)
     )
-    raised = list(scored_deltas(trials(sessions, model, RAISED), model))
+    harder = [list(scored_deltas(trials(sessions, model, c), model)) for c in (RAISED, ACCOMPANIED)]
     thresholds = fit_thresholds(
-        sober, calibration, earlier.thresholds, target_rate, labelled=labelled, raised=raised
+        sober, calibration, earlier.thresholds, target_rate, labelled=labelled, harder=harder
     )
     return replace(calibration, thresholds=thresholds), scarcity_notes(sober)
 

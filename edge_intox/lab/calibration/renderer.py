@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from edge_intox.audio import RATE_HZ
+from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.lab.corpus.sessions import Session, stable_seed
 from edge_intox.lab.features import (
     ENROLLMENT,
@@ -18,7 +18,7 @@ from edge_intox.lab.features import (
     extract,
     extract_as_stored,
 )
-from edge_intox.lab.simulator import effects
+from edge_intox.lab.simulator import effects, second_source
 from edge_intox.lab.simulator.cabin import (
     CAR,
     DRIVING_SNRS_DB,
@@ -28,9 +28,11 @@ from edge_intox.lab.simulator.cabin import (
     drive,
     through_cabin,
 )
-from edge_intox.lab.simulator.noise import Noise
+from edge_intox.lab.simulator.noise import Noise, change_speed
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
+from edge_intox.lab.simulator.singing import sung
 from edge_intox.model.folder import Model
+from edge_intox.network.head import SECOND_SOURCE
 from edge_intox.profile.selection import MIN_SPEECH_S
 
 # Probes are the same words in the same noise, with known effects and with none. Overlap-add makes
@@ -39,6 +41,8 @@ PROBE = "probe"
 UNCHANGED = "unchanged"
 RAISED = "raised over the noise"
 RAISED_TRIPS = 2
+ACCOMPANIED, BELOW_DB = "over a second source", (7, 14)
+SUNG_SAMPLES = 5 * RATE_HZ
 # Trials grow with the square of a speaker's sessions. Of more than this, an even spread is used.
 MAX_SESSIONS = 8
 QUIET_SNR_DB = 35.0
@@ -75,13 +79,19 @@ class CalibrationRenderer:
             yield SessionFeatures(*source, ENROLLMENT, PARKED_SNR_DB, stream)
         snrs_db = (*DRIVING_SNRS_DB, QUIET_SNR_DB)
         acoustics = dict(zip(rng.permutation(snrs_db), (CAR, ROOM, ENCLOSED), strict=False))
+        sources = dict(zip(rng.permutation(snrs_db), self._sources(speech, rng), strict=False))
         for snr_db in snrs_db:
             road, trip_seed = noise.varied(rng), rng.integers(1 << 32)
-            versions = {NATURAL: speech}
+            trips = {NATURAL: drive(speech, road, snr_db, np.random.default_rng(trip_seed))}
             if snr_db in acoustics and not occasion.intoxicated:
-                versions[OTHER_CABIN] = through_cabin(speech, rng, acoustics[snr_db])
-            for condition, placed in versions.items():
-                audio = drive(placed, road, snr_db, np.random.default_rng(trip_seed))
+                placed = through_cabin(speech, rng, acoustics[snr_db])
+                trips[OTHER_CABIN] = drive(placed, road, snr_db, np.random.default_rng(trip_seed))
+            if snr_db in sources and not occasion.intoxicated:
+                below_db = rng.uniform(*BELOW_DB)
+                trips[ACCOMPANIED] = second_source.under(
+                    trips[NATURAL], sources[snr_db], rng, below_db
+                )
+            for condition, audio in trips.items():
                 yield SessionFeatures(*source, condition, snr_db, extract(model, audio))
         if occasion.intoxicated:
             return
@@ -97,11 +107,21 @@ class CalibrationRenderer:
                 voice.render(changes, rng), road, snr_db, np.random.default_rng(trip_seed)
             )
             yield Probe(*source, condition, snr_db, extract(model, audio), astuple(changes))
-        (rng,) = rng.spawn(1)
         for snr_db in rng.permutation(DRIVING_SNRS_DB)[:RAISED_TRIPS].tolist():
             raised = voice.render(effects.lombard(PARKED_SNR_DB - snr_db, rng), rng)
             audio = drive(raised, noise.varied(rng), snr_db, rng)
             yield SessionFeatures(*source, RAISED, snr_db, extract(model, audio))
+
+    def _sources(self, speech: Sequence[Samples], rng: Generator) -> list[Samples]:
+        """A sound, a song and a talker, if the network can tell that one is there.
+
+        At another speed, the speaker's own voice is somebody else's.
+        """
+        if SECOND_SOURCE not in self.model.outputs:
+            return []
+        talk = np.concatenate(speech)
+        voices = (change_speed(each, rng) for each in (sung(talk[:SUNG_SAMPLES], rng), talk))
+        return [Noise.load(self.noise, "train").non_speech(rng), *voices]
 
 
 def _as_overlap_add(changes: effects.Effects) -> effects.Effects:

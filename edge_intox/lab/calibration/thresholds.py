@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.random import Generator
 
 from edge_intox.events import State
 from edge_intox.kernels import Floats
@@ -28,8 +29,8 @@ from edge_intox.scoring.llr import LlrScorer
 REFERRAL_SHARE = 0.05
 REFERRAL_SHARES = (0.02, 0.03, REFERRAL_SHARE, 0.07, 0.1, 0.15)
 ALARM_SHARES = (0.002, 0.005, 0.01, 0.02)
-# Lombard speech is allowed this many times each share.
-LOMBARD_REFERRAL_TIMES, LOMBARD_ALARM_TIMES = 1.8, 2.5
+# Lombard speech, and speech over a second source, are allowed this many times each share.
+HARDER_REFERRAL_TIMES, HARDER_ALARM_TIMES = 1.8, 2.5
 # One pair of odd sessions is nearly 1% of a few dozen speakers' trips, so real alarms get room.
 REAL_ALARM_TIMES = 1.5
 DRAWS = 8
@@ -44,6 +45,10 @@ TAIL_SHARE = 0.1
 LEARNED_TAIL_SHARE = 0.35
 
 
+# What is added to a trial's cues to make more trips of it, as (trip, cue).
+Offsets = Callable[[TrialDeltas, Calibration, Generator], Floats]
+
+
 class Trips(NamedTuple):
     llrs: Floats  # (trip, window)
     weights: Floats
@@ -56,26 +61,30 @@ def fit_thresholds(
     target_rate: float,
     *,
     labelled: bool,
-    raised: Sequence[TrialDeltas] = (),
+    harder: Sequence[Sequence[TrialDeltas]] = (),
 ) -> Thresholds:
-    """Take the strictest of three sets: real trips, the same on drawn days, and Lombard speech.
+    """Take the strictest of several sets: real trips, the same on drawn days, and harder ones.
 
     A few dozen speakers have too few unusual days to show a tail of 1%, hence the drawn ones.
     Those can raise a threshold. Only real trips on other days count for the rate that is claimed.
 
-    Lombard speech that is drawn from the scorer's own components flatters it. So the `raised`
-    trips, which were rendered as such, are held to the same shares.
+    Lombard speech that is drawn from the scorer's own components flatters it. So each set of
+    `harder` trips, which were rendered as such, is held to the same shares.
     """
     is_scarce = two_day_speakers(sober) < ENOUGH_TWO_DAY_SPEAKERS
-    sober = sober if is_scarce else [each for each in sober if not each.trial.same_day]
-    raised = [each for each in raised if is_scarce or not each.trial.same_day]
-    real, drawn, *lombard = _sober_llrs(sober, calibration)
-    lombard += [_as_heard(raised, calibration)] if raised else []
+    sober, *harder = (
+        [each for each in trips if is_scarce or not each.trial.same_day]
+        for trips in (sober, *harder)
+    )
+    real = _trips(sober, calibration, _as_heard)
+    drawn = _trips(sober, calibration, _other_days)
+    harder_trips = [_trips(each, calibration, _as_heard) for each in harder if each]
+    harder_trips.append(_trips(sober, calibration, _raised_voices))
 
     def suspect_level(share: float) -> float:
         # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
         least = earlier.suspect if is_scarce else 2 * MIN_GAP
-        for trips, times in ((real, 1), *((each, LOMBARD_REFERRAL_TIMES) for each in lombard)):
+        for trips, times in ((real, 1), *((each, HARDER_REFERRAL_TIMES) for each in harder_trips)):
             least = lowest_level(trips, _is_referred, share * times, least)
         return least
 
@@ -84,7 +93,7 @@ def fit_thresholds(
     def alarm_level(share: float) -> float:
         least = max(suspect + MIN_GAP, _least_alarm(share, earlier, is_scarce, labelled))
         allowed = [(real, REAL_ALARM_TIMES), (drawn, 1.0)]
-        for trips, times in allowed + [(each, LOMBARD_ALARM_TIMES) for each in lombard]:
+        for trips, times in allowed + [(each, HARDER_ALARM_TIMES) for each in harder_trips]:
             least = lowest_level(trips, partial(alarms_at, suspect), share * times, least)
         return least
 
@@ -158,6 +167,8 @@ def _states(llrs: Sequence[float], thresholds: Thresholds) -> Iterator[State]:
 
 def running_llrs(scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats) -> Floats:
     """Return (offset, window): the trial, looped to a trip's length, with each offset added."""
+    if not len(offsets):
+        return np.zeros((0, TRIP_WINDOWS))
     mean, llrs = NO_WINDOWS, []
     for index in range(TRIP_WINDOWS):
         delta = deltas.window(index % len(deltas.cues))
@@ -166,32 +177,33 @@ def running_llrs(scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats) -> Flo
     return np.column_stack(llrs).round(DECIMALS)
 
 
-def _as_heard(trips: Sequence[TrialDeltas], calibration: Calibration) -> Trips:
-    unmoved = np.zeros((1, len(calibration.cues)))
-    llrs = [
-        running_llrs(LlrScorer(calibration, each.trial.profile.baseline), each, unmoved)
-        for each in trips
-    ]
-    return Trips(np.concatenate(llrs), speaker_weights(trips))
+def _trips(trials: Sequence[TrialDeltas], calibration: Calibration, offsets: Offsets) -> Trips:
+    rng, llrs = np.random.default_rng(0), []
+    for each in trials:
+        scorer = LlrScorer(calibration, each.trial.profile.baseline)
+        llrs.append(running_llrs(scorer, each, offsets(each, calibration, rng)))
+    return Trips(np.concatenate(llrs), speaker_weights(trials).repeat(list(map(len, llrs))))
 
 
-def _sober_llrs(sober: Sequence[TrialDeltas], calibration: Calibration) -> Iterator[Trips]:
-    """Yield the real trips, the drawn days and the Lombard speech."""
-    rng = np.random.default_rng(0)
-    raised = [each for each in calibration.components if each.causes == (Cause.LOMBARD,)]
-    raised.sort(key=lambda each: each.min_noise_db)
+def _as_heard(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+    return np.zeros((1, len(calibration.cues)))
+
+
+def _other_days(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+    """Each takes the place of the trial's own day, and varies as measured, without any floor."""
     measured = replace(calibration.sober, variance_floor=[0.0] * len(calibration.cues))
-    as_measured = replace(calibration, sober=measured)
-    results = []
-    for deltas in sober:
-        baseline, mean = deltas.trial.profile.baseline, deltas.mean
-        scorer = LlrScorer(calibration, baseline)
-        # A drawn day takes the place of the trial's own, and Lombard speech is added to its own.
-        covariance = LlrScorer(as_measured, baseline).trip_covariance
-        days = rng.multivariate_normal(-scorer.debiased(mean), covariance, DRAWS)
-        loudest = [each for each in raised if each.min_noise_db <= mean.noise_db][-1:]
-        efforts = [rng.multivariate_normal(each.mean, each.covariance, DRAWS) for each in loudest]
-        offsets = np.concatenate([np.zeros_like(days[:1]), days, *efforts])
-        results.append(np.split(running_llrs(scorer, deltas, offsets), [1, 1 + DRAWS]))
-    for parts in zip(*results, strict=True):
-        yield Trips(np.concatenate(parts), speaker_weights(sober).repeat(list(map(len, parts))))
+    scorer = LlrScorer(replace(calibration, sober=measured), deltas.trial.profile.baseline)
+    return rng.multivariate_normal(-scorer.debiased(deltas.mean), scorer.trip_covariance, DRAWS)
+
+
+def _raised_voices(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+    """From the loudest Lombard component that the trial's noise allows, if there is one."""
+    allowed = [
+        each
+        for each in calibration.components
+        if each.causes == (Cause.LOMBARD,) and each.min_noise_db <= deltas.mean.noise_db
+    ]
+    if not allowed:
+        return np.zeros((0, len(calibration.cues)))
+    loudest = max(allowed, key=lambda each: each.min_noise_db)
+    return rng.multivariate_normal(loudest.mean, loudest.covariance, DRAWS)

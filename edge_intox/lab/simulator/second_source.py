@@ -17,9 +17,9 @@ SIREN_S = 20
 SUNG = Effects(pitch_semitones=5, pitch_range=0.8, speech_duration=1.0)
 
 
-def under(trip: Samples, sound: Samples, rng: Generator) -> Samples:
+def under(trip: Samples, sound: Samples, rng: Generator, below_db: float = BELOW_DB) -> Samples:
     """Add it to what `cabin.drive` made, from start to end."""
-    return trip + looped(sound, len(trip), rng) * np.float32(SPEECH_RMS * 10 ** (-BELOW_DB / 20))
+    return trip + looped(sound, len(trip), rng) * np.float32(SPEECH_RMS * 10 ** (-below_db / 20))
 
 
 def siren(rng: Generator) -> Samples:
