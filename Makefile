@@ -1,8 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 # The reference audio, for `make model` and the tests on real speech. See docs/training.md.
 export EDGE_INTOX_AUDIO ?= ../shared/audio
 # Named exactly, so that pip takes a CPU build where one is on offer.
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 PEERS ?= papers
 
 BIN = .venv/bin

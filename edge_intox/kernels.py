@@ -124,7 +124,8 @@ def mean(values: Floats) -> float:
 def median(values: Float32) -> np.float32:
     """np.median is slow for so few values, and imports 1.6 MiB of masked arrays."""
     ordered = np.sort(values)
-    return np.float32((ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2)
+    middle: np.float32 = (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+    return middle
 
 
 def all_finite(samples: Float32) -> bool:

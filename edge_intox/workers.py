@@ -7,12 +7,8 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from edge_intox.errors import EdgeIntoxError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 PARENT_POLL_S = 0.2
 

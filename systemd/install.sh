@@ -15,7 +15,7 @@ unit=/etc/systemd/system/edge-intox.service
 rules=/etc/udev/rules.d/60-edge-intox.rules
 config=/etc/edge-intox/config.yaml
 program=/usr/local/bin/edge-intox
-python=${PYTHON:-python3}
+python=${PYTHON:-python3.14}
 # A release that starts, but dies within this long, has failed too.
 settle_s=8
 
@@ -37,10 +37,10 @@ check_programs() {
 
 check_system() {
   [[ $(getconf LONG_BIT) == 64 ]] || fail "ONNX Runtime needs a 64-bit system. Install one."
-  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    fail "$python is missing or older than 3.11. Set PYTHON to a newer one."
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' ||
+    fail "$python is missing or older than 3.14. Install Python 3.14, or set PYTHON to its path."
   local missing=()
-  "$python" -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+  "$python" -c 'import ensurepip' 2>/dev/null || missing+=(python3.14-venv)
   grep -q libportaudio <(/sbin/ldconfig -p) || missing+=(libportaudio2)
   command -v aplay >/dev/null || missing+=(alsa-utils)
   command -v modprobe >/dev/null || missing+=(kmod)

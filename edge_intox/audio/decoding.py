@@ -97,7 +97,7 @@ class _Demuxer:
             # Of no length, or the trip would end as `unknown` whatever had been heard until then.
             yield Gap(0.0)
 
-    def _packets(self) -> "Iterator[av.Packet[Any]]":
+    def _packets(self) -> Iterator[av.Packet[Any]]:
         try:
             yield from self._wav or self._container.demux()
         except av.FFmpegError:

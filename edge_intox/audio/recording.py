@@ -5,7 +5,6 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import av
 import numpy as np
@@ -17,8 +16,6 @@ from edge_intox.audio.decoding import audio_streams, decode
 from edge_intox.audio.track import Pcm
 from edge_intox.errors import AudioError
 from edge_intox.files.private import replacing
-
-Converted = TypeVar("Converted")
 
 # A file with one of these suffixes is taken for a recording, so it is an error if it is none.
 SUFFIXES = {
@@ -84,7 +81,7 @@ def is_recording(path: Path) -> bool:
         return False
 
 
-def _converted(
+def _converted[Converted](
     decoded: Iterable[Pcm | Gap],
     convert: Callable[..., Iterable[Converted]],
     channel: int | None = None,
@@ -126,7 +123,7 @@ def write_recording(
     import soundfile  # not above, since a replay has no memory to spare
 
     container, encoding = writable_format(path)
-    samples = samples / max(np.abs(samples).max(initial=0), 1)
+    samples = samples / np.abs(samples).max(initial=1)
     # In memory first: libsndfile's callbacks would swallow the error of a full disk.
     encoded = io.BytesIO()
     with soundfile.SoundFile(

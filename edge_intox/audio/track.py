@@ -55,7 +55,7 @@ class Track:
     def end_s(self) -> float:
         return self.heard_s + self.lost_s
 
-    def decode(self, packet: "av.Packet[Any] | None") -> bool:
+    def decode(self, packet: av.Packet[Any] | None) -> bool:
         """Return whether it could be decoded. None drains the decoder."""
         try:
             frames = self._codec.decode(packet)

@@ -22,12 +22,12 @@ UNKNOWN_LENGTHS = range(0x7FF0_0000, 1 << 32)
 
 
 class WavPackets:
-    def __init__(self, packets: "Iterator[av.Packet[Any]]", head: bytearray) -> None:
+    def __init__(self, packets: Iterator[av.Packet[Any]], head: bytearray) -> None:
         self._packets, self._head = packets, head
         self.stated_bytes = 0  # of audio; 0 if not known
         self.tag_bytes = 0
 
-    def __iter__(self) -> "Iterator[av.Packet[Any]]":
+    def __iter__(self) -> Iterator[av.Packet[Any]]:
         end = None
         for packet in self._packets:
             if packet.pos is not None:
@@ -58,7 +58,7 @@ class WavPackets:
         return riff + 8, 0 if audio in UNKNOWN_LENGTHS else audio
 
 
-def _with_data(packet: "av.Packet[Any]", data: bytes) -> "av.Packet[Any]":
+def _with_data(packet: av.Packet[Any], data: bytes) -> av.Packet[Any]:
     shorter = av.Packet(data)
     shorter.stream = packet.stream
     return shorter

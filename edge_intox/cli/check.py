@@ -48,7 +48,7 @@ def command(driver: str | None, language: str, as_json: bool, **places: Any) -> 
     return EXIT_STATUS[answer.state]
 
 
-def _at_the_microphone(setup: "Setup", driver: str | None, script: "Script") -> "Summary":
+def _at_the_microphone(setup: Setup, driver: str | None, script: Script) -> Summary:
     from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
     from edge_intox.check import Check
     from edge_intox.views.guide import guide_check
@@ -60,7 +60,7 @@ def _at_the_microphone(setup: "Setup", driver: str | None, script: "Script") -> 
     return check.answer()
 
 
-def _through_the_daemon(daemon: "Client", driver: str | None, script: "Script") -> "Summary":
+def _through_the_daemon(daemon: Client, driver: str | None, script: Script) -> Summary:
     from edge_intox.daemon.protocol import CheckDriver
     from edge_intox.events import Progress, Summary
     from edge_intox.views.guide import guide_check

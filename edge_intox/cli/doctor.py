@@ -32,7 +32,7 @@ def command(as_json: bool, **places: Any) -> int:
     return int(failed)
 
 
-def _findings(places: dict[str, Any]) -> Iterator["Finding"]:
+def _findings(places: dict[str, Any]) -> Iterator[Finding]:
     from edge_intox.cli.settings import daemon_of, settings
     from edge_intox.config import DEVICE_RUN_FOLDER
     from edge_intox.daemon.client import NoDaemonError

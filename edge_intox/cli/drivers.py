@@ -174,13 +174,13 @@ def _is_still_enrolled(name: str, config: Path | None) -> bool:
         return False
 
 
-def _store(places: dict[str, Any]) -> "ProfileStore":
+def _store(places: dict[str, Any]) -> ProfileStore:
     from edge_intox.cli.setup import Setup
 
     return Setup(**places).store
 
 
-def _facts(store: "ProfileStore", name: str) -> dict[str, Any]:
+def _facts(store: ProfileStore, name: str) -> dict[str, Any]:
     sessions = store.sessions(name)
     return {
         "name": name,
@@ -198,7 +198,7 @@ def _facts(store: "ProfileStore", name: str) -> dict[str, Any]:
     }
 
 
-def _learning_facts(setup: "Setup", name: str) -> dict[str, Any] | None:
+def _learning_facts(setup: Setup, name: str) -> dict[str, Any] | None:
     from edge_intox.features.cues import in_true_units
     from edge_intox.frontend.segmenter import WINDOW_S
     from edge_intox.scoring.past import driver_scorer

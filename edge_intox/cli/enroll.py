@@ -62,7 +62,7 @@ def command(
     return 0
 
 
-def _from_recordings(setup: "Setup", name: str, mode: Mode, files: tuple[str, ...]) -> None:
+def _from_recordings(setup: Setup, name: str, mode: Mode, files: tuple[str, ...]) -> None:
     from edge_intox.audio.recording import read_channels
     from edge_intox.profile.enrollment import Enrollment
     from edge_intox.profile.selection import MAX_SPEECH_S
@@ -80,7 +80,7 @@ def _from_recordings(setup: "Setup", name: str, mode: Mode, files: tuple[str, ..
 
 
 def _at_the_microphone(
-    setup: "Setup",
+    setup: Setup,
     name: str,
     mode: Mode,
     language: str,

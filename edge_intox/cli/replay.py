@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_JOBS = 256
 
 
-def _states(text: str) -> "tuple[State, ...]":
+def _states(text: str) -> tuple[State, ...]:
     from edge_intox.replay.cases import states_in
 
     if not (states := states_in(text)):  # as from a shell variable that is not set
@@ -69,7 +69,7 @@ def command(
     driver: str | None,
     as_json: bool,
     report: Path | None,
-    expect: "tuple[State, ...] | None",
+    expect: tuple[State, ...] | None,
     junit: Path | None,
     jobs: int,
     realtime: bool,
@@ -112,7 +112,7 @@ def _note_skipped(path: Path, reason: str) -> None:
     note(f'note: skipped "{printable(str(path))}": {reason}.')
 
 
-def _note_who_has_not_agreed(setup: "Setup", results: "Sequence[Result]") -> None:
+def _note_who_has_not_agreed(setup: Setup, results: Sequence[Result]) -> None:
     drivers = {result.summary.driver for result in results if result.summary}
     for name in (each.name for each in setup.profiles if each.name in drivers and not each.history):
         note(
@@ -121,7 +121,7 @@ def _note_who_has_not_agreed(setup: "Setup", results: "Sequence[Result]") -> Non
         )
 
 
-def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":
+def _outputs(setup: Setup, stack: ExitStack) -> Callable[[Event], None]:
     from edge_intox.daemon.client import Client
     from edge_intox.replay.realtime import publishing
 
@@ -134,7 +134,7 @@ def _outputs(setup: "Setup", stack: ExitStack) -> "Callable[[Event], None]":
 
 
 def _write(
-    results: "Sequence[Result]", as_json: bool, report: Path | None, junit: Path | None
+    results: Sequence[Result], as_json: bool, report: Path | None, junit: Path | None
 ) -> None:
     if junit or any(result.case.expected for result in results):
         from edge_intox.files.private import replacing

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, TypeVar
+from typing import IO
 
 import msgspec
 
@@ -20,8 +20,6 @@ from edge_intox.daemon.protocol import (
     socket_path,
 )
 from edge_intox.errors import DaemonError
-
-Wanted = TypeVar("Wanted")
 
 # Long enough to rebuild a profile of ten sessions on a slow board.
 TIMEOUT_S = 120.0
@@ -93,7 +91,7 @@ class Client:
             ) from error
 
 
-def _next(answer: IO[bytes], kind: type[Wanted]) -> Wanted:
+def _next[Wanted](answer: IO[bytes], kind: type[Wanted]) -> Wanted:
     line = answer.readline()
     if not (line and isinstance(reply := _decoded(line), kind)):
         raise DaemonError("the daemon hung up before it had answered. See its log.")

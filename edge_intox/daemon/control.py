@@ -141,7 +141,7 @@ class _Server:
                 self._handler(request, client)
             except EdgeIntoxError as error:
                 client.refuse(str(error))
-            except (ConnectionError, TimeoutError):
+            except ConnectionError, TimeoutError:
                 pass
             except Exception:  # a bug in one request must not end the serving of all others
                 log.exception("a request failed")

@@ -207,7 +207,7 @@ class TripRunner:
         return Envelope(event, self.resources.vehicle, self.trip, self._sequence, basis)
 
 
-def _while_open(blocks: "queue.SimpleQueue[Block]") -> Iterator[Block]:
+def _while_open(blocks: queue.SimpleQueue[Block]) -> Iterator[Block]:
     while True:
         if isinstance(block := blocks.get(), Closed) and block.cause:
             raise MicrophoneError(block.cause)

@@ -112,7 +112,8 @@ class WindowAnalysis:
     @cached_property
     def vowel_power(self) -> np.float32:
         """The 90th percentile of `frame_power`. Levels relative to it change little in noise."""
-        return np.float32(np.sort(self.frame_power)[len(self.frame_power) * 9 // 10])
+        power: np.float32 = np.sort(self.frame_power)[len(self.frame_power) * 9 // 10]
+        return power
 
     def levels(self, count: int) -> Levels:
         """In `count` subbands."""

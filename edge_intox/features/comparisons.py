@@ -47,7 +47,7 @@ def _own_pause_rate(rates: Floats, _: Head) -> Floats:
 
 
 def _ratio(rates: Floats, reference: Floats, _: Head) -> Floats:
-    return np.where(np.isfinite(rates), rates / reference[0], 0)
+    return np.asarray(np.where(np.isfinite(rates), rates / reference[0], 0))
 
 
 # Wang et al.'s classifier, on embeddings that are z-normalized by the driver's sober statistics.

@@ -9,11 +9,10 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from edge_intox.errors import ManifestError
 
-Entry = TypeVar("Entry")
 Row = dict[str, str]
 
 DELIMITERS = ",;\t|"
@@ -22,7 +21,7 @@ MAX_TITLE_LINES = 20
 MAX_BYTES, MAX_LINES, MAX_LINE_LENGTH = 256 << 20, 1_000_000, 65_536
 
 
-def read_rows(
+def read_rows[Entry](
     path: Path, required: Sequence[str], parse: Callable[[Row], Entry]
 ) -> Iterator[Entry]:
     """`parse` gets cells by their column's name in lower case, and may raise ValueError."""

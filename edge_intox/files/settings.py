@@ -5,21 +5,19 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
 
 from edge_intox.errors import ConfigError
 
-Settings = TypeVar("Settings")
-
 MAX_BYTES, MAX_DEPTH = 16 * 1024, 20
 # In quotes, or else up to a comment or the end of the line or of the mapping.
 SCALAR = r"""("[^"\n]*"|'[^'\n]*'|[^\s"'\[{#](?:(?! #)[^,}\n])*)"""
 
 
-def read_settings(path: Path, kind: type[Settings]) -> Settings:
+def read_settings[Settings](path: Path, kind: type[Settings]) -> Settings:
     """Paths in the file are relative to it."""
     try:
         settings = yaml.load(_read(path), _Loader)
@@ -47,7 +45,7 @@ def mentioned_paths(path: Path, key_pattern: str) -> list[Path]:
     """The paths after such keys, even in broken YAML. They are guesses, to be checked."""
     try:
         text = re.sub(r"(?m)^\s*#.*", "", _read(path).decode(errors="replace"))
-    except (ConfigError, OSError):
+    except ConfigError, OSError:
         return []
     found = []
     for value in re.findall(rf"""(?i)\b{key_pattern}["']?[ \t]*[:=][ \t]*{SCALAR}""", text):

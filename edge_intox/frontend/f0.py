@@ -70,4 +70,4 @@ def track_f0(samples: Samples) -> NDArray[np.floating]:
     steady[1:-1] = np.abs(track[1:] - track[:-1]) < MAX_STEP_SEMITONES
     semitones: NDArray[np.floating] = track[steady[1:] | steady[:-1]]
     median = np.sort(semitones)[len(semitones) // 2] if len(semitones) else 0
-    return semitones[np.abs(semitones - median) < MAX_EXCURSION_SEMITONES]
+    return semitones.compress(np.abs(semitones - median) < MAX_EXCURSION_SEMITONES)

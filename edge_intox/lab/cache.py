@@ -18,7 +18,6 @@ import msgspec
 from edge_intox.lab.code_digest import code_digest
 from edge_intox.lab.parallel import run_all
 from edge_intox.model.folder import Model
-from edge_intox.workers import Job, Result
 
 
 class DiskCache:
@@ -30,13 +29,13 @@ class DiskCache:
         memory = joblib.Memory(self.folder, mmap_mode="r" if mmap else None, verbose=0)
         self._stored = memory.cache(_made, ignore=["make"])
 
-    def get(self, key: object, make: Callable[[], Result]) -> Result:
+    def get[Result](self, key: object, make: Callable[[], Result]) -> Result:
         """`key` must hold all the data that `make` uses."""
         function = make.func if isinstance(make, partial) else make
         result: Result = self._stored(digest((code_digest(function.__module__), key)), make)
         return result
 
-    def map(
+    def map[Job, Result](
         self, task: str, work: Callable[[Job], Result], jobs: Sequence[Job]
     ) -> Iterator[Result]:
         """Do the jobs that are left, on every core. Then load the results, one at a time."""
@@ -50,7 +49,7 @@ class DiskCache:
         """For a file that the caller writes."""
         return self.folder / (digest(key) + suffix)
 
-    def _store(self, work: Callable[[Job], object], keyed: tuple[str, Job]) -> None:
+    def _store[Job](self, work: Callable[[Job], object], keyed: tuple[str, Job]) -> None:
         key, job = keyed
         self._stored(key, partial(work, job))
 
@@ -59,7 +58,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(repr(_identity(value)).encode()).hexdigest()[:32]
 
 
-def _made(key: str, make: Callable[[], Result]) -> Result:
+def _made[Result](key: str, make: Callable[[], Result]) -> Result:
     return make()
 
 

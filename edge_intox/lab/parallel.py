@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import joblib
 
-from edge_intox.workers import Job, Result, explaining_a_killed_worker, prepare_worker
+from edge_intox.workers import explaining_a_killed_worker, prepare_worker
 
 REPORT_EVERY_S = 30
 
 log = logging.getLogger(__name__)
 
 
-def run_all(task: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+def run_all[Job, Result](
+    task: str, work: Callable[[Job], Result], jobs: Sequence[Job]
+) -> list[Result]:
     pool = joblib.Parallel(
         n_jobs=-1,
         return_as="generator",
@@ -26,7 +28,7 @@ def run_all(task: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> li
         return list(progress(task, pool(map(joblib.delayed(work), jobs)), len(jobs)))
 
 
-def progress(task: str, items: Iterable[Result], total: int) -> Iterator[Result]:
+def progress[Result](task: str, items: Iterable[Result], total: int) -> Iterator[Result]:
     log.info("%s: 0 of %d", task, total)
     started = reported = time.monotonic()
     for done, item in enumerate(items, start=1):

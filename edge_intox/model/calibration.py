@@ -99,7 +99,7 @@ class Thresholds(Record, frozen=True):
         if not self.clear < self.suspect < self.alarm:
             raise ValueError("thresholds must rise from clear to suspect to alarm")
 
-    def configured(self, config: AlarmConfig) -> "Thresholds":
+    def configured(self, config: AlarmConfig) -> Thresholds:
         """At the shares that a fleet has set."""
         suspect = _level(self.referrals, config.referral_share, "referral_share", self.suspect)
         alarm = _level(self.alarms, config.alarm_share, "alarm_share", self.alarm)

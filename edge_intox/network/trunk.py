@@ -48,7 +48,7 @@ class OnnxTrunk:
         self.labels_frames = FRAME_OUTPUTS[0] in [each.name for each in self._session.get_outputs()]
         self._outputs = OUTPUTS + FRAME_OUTPUTS * self.labels_frames
 
-    def __reduce__(self) -> tuple[type["OnnxTrunk"], tuple[bytes]]:
+    def __reduce__(self) -> tuple[type[OnnxTrunk], tuple[bytes]]:
         return OnnxTrunk, (self._read(),)
 
     def known_answer(self) -> list[float]:

@@ -7,7 +7,6 @@ import time
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -16,7 +15,6 @@ from edge_intox.outputs.redaction import without_driver
 
 # The events that go to every output.
 Published = StateChanged | Health
-Stampable = TypeVar("Stampable", bound=Published | Heartbeat)
 
 TIME_ERROR = 5  # from adjtimex(2): the clock is not synchronized
 BOOT_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on a Mac, that is the same
@@ -71,13 +69,15 @@ class Envelope:
     def heartbeat(self) -> Heartbeat:
         return self._stamped(Heartbeat(), _utc(uptime_s()))
 
-    def without(self, driver: str) -> "Envelope | None":
+    def without(self, driver: str) -> Envelope | None:
         """What is left of it once that driver is erased: itself, if it does not name them."""
         if (event := without_driver(self.event, driver)) is self.event:
             return self
         return dataclasses.replace(self, event=event) if event else None
 
-    def _stamped(self, message: Stampable, utc: str | None) -> Stampable:
+    def _stamped[Stampable: Published | Heartbeat](
+        self, message: Stampable, utc: str | None
+    ) -> Stampable:
         return replace(
             message,
             basis=self.basis,

@@ -29,7 +29,7 @@ class Mqtt(Output):
     retry_s = 1.0
     heartbeat_s = 2.0
     keeps = Keep.ALL
-    _in_use: ClassVar["WeakSet[Mqtt]"] = WeakSet()
+    _in_use: ClassVar[WeakSet[Mqtt]] = WeakSet()
 
     def __init__(self, config: MqttConfig, vehicle: str) -> None:
         self._config, self._vehicle, self._login = config, vehicle, Login(config)

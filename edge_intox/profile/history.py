@@ -44,10 +44,10 @@ class History(msgspec.Struct, frozen=True):
     agreed_at: datetime
     trips: Trips = ()
 
-    def without(self, trip_id: str) -> "History":
+    def without(self, trip_id: str) -> History:
         return History(self.agreed_at, tuple(each for each in self.trips if each.id != trip_id))
 
-    def with_trip(self, trip_id: str, trip: PastTrip) -> "History":
+    def with_trip(self, trip_id: str, trip: PastTrip) -> History:
         """It replaces any of the same id."""
         days: dict[date | None, list[PastTrip]] = defaultdict(list)
         for each in (*self.without(trip_id).trips, msgspec.structs.replace(trip, id=trip_id)):

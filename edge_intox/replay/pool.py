@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from edge_intox.workers import Job, Result, explaining_a_killed_worker, prepare_worker
+from edge_intox.workers import explaining_a_killed_worker, prepare_worker
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # a Mac's libraries break in a fork
 # Short jobs are handed over in batches, but never so few that one worker idles at the end.
@@ -20,7 +20,7 @@ BATCHES_PER_PROCESS = 50
 _work: Callable[[Any], Any]  # in a worker
 
 
-def in_parallel(
+def in_parallel[Job, Result](
     work: Callable[[Job], Result], jobs: Sequence[Job], processes: int
 ) -> Iterator[Result]:
     """Yield the results in the order of the jobs."""

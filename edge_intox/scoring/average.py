@@ -23,7 +23,7 @@ class MeanDelta(NamedTuple):
     ltas: Floats | float = 0.0
     masking: float = 0.0
 
-    def after(self, delta: Delta, *, forgetting: bool = True) -> "MeanDelta":
+    def after(self, delta: Delta, *, forgetting: bool = True) -> MeanDelta:
         windows = self.windows + 1
         rate = (1 - DECAY) / (1 - DECAY**windows) if forgetting else 1 / windows
         weights = self.weights + rate * (delta.weights - self.weights)

@@ -37,7 +37,7 @@ class SavedMean(msgspec.Struct, frozen=True):
     weights: dict[str, Annotated[float, Meta(ge=0, lt=1e3)]] = {}
     ltas: dict[str, list[Number]] = {}  # by the name of the cue that measured it
     masking: Number = 0.0
-    whole: "SavedMean | None" = None  # the same without forgetting
+    whole: SavedMean | None = None  # the same without forgetting
 
 
 class Evidence:

@@ -39,7 +39,7 @@ class SavedTrip(msgspec.Struct, frozen=True):
     trip: TripState
     evidence: dict[str, SavedMean]
 
-    def without(self, name: str) -> "SavedTrip":
+    def without(self, name: str) -> SavedTrip:
         """A trip that is about this driver ends with them."""
         trip = self.trip
         if trip.driver == name:

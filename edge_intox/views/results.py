@@ -19,7 +19,7 @@ def tally(results: Sequence[Result]) -> str:
 def table(results: Sequence[Result]) -> str:
     rows = [("Result", "Expected", "State", "Alarms", "Driver", "Recording"), *map(_row, results)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
     return "\n".join([*lines, "", tally(results)])
 
 

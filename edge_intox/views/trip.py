@@ -26,7 +26,7 @@ def show_trip(
         else:
             for event in detector.run(source):
                 show_event(event, as_json)
-    except (KeyboardInterrupt, MicrophoneError):
+    except KeyboardInterrupt, MicrophoneError:
         show_event(detector.summary(), as_json)
         raise
     show_event(summary := detector.summary(), as_json)

@@ -130,7 +130,7 @@ def _fit_weights(trips: Trips) -> Floats:
     labels = np.repeat([trip.intoxicated for trip in trips], [len(trip.inputs) for trip in trips])
     shares = np.where(labels, 0.5 / labels.sum(), 0.5 / (~labels).sum())
     centred = inputs - shares @ inputs
-    ridge = np.full(inputs.shape[1], RIDGE_SPEAKERS / len({trip.speaker for trip in trips}))
+    ridge = np.full(inputs.shape[-1], RIDGE_SPEAKERS / len({trip.speaker for trip in trips}))
     ridge[0] *= inputs[:, 0].var()
     weighted = centred.T * shares
     weights = np.linalg.solve(weighted @ centred + np.diag(ridge), weighted @ (labels - 0.5))

@@ -134,7 +134,7 @@ def _extract(model: Model, noise: Path | None, own: Sequence[Session]) -> list[S
         for snr_db in ADDED_SNRS_DB:
             road = looped(Noise.load(noise, "train").varied(rng), len(audio), rng)
             mixed = audio + road * audio.std() * np.float32(10 ** (-snr_db / 20))
-            mixed /= max(np.abs(mixed).max(), 1)
+            mixed /= np.abs(mixed).max(initial=1)
             features.append(SessionFeatures(*source, NOISY, snr_db, extract(model, mixed)))
     return features
 

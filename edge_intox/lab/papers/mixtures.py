@@ -25,7 +25,7 @@ class Statistics(NamedTuple):
     counts: Matrix  # (utterance, component)
     sums: Matrix  # (utterance, component, feature)
 
-    def of(self, rows: object) -> "Statistics":
+    def of(self, rows: object) -> Statistics:
         return Statistics(self.counts[rows], self.sums[rows])  # type: ignore[call-overload]
 
 

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.lab.cache import DiskCache, digest
 from edge_intox.lab.corpus.sessions import Words
-
-Result = TypeVar("Result")
 
 Matrix = NDArray[np.floating]
 Rows = NDArray[np.intp]  # places in `Study.utterances`
@@ -59,11 +57,13 @@ class Study:
         if len(set(self.labels[rows])) < 2:
             raise UnsupportedError(f"the {split} split lacks sober or intoxicated speech")
 
-    def features(self, name: str, extract: Callable[[Utterance], Result]) -> Iterator[Result]:
+    def features[Result](
+        self, name: str, extract: Callable[[Utterance], Result]
+    ) -> Iterator[Result]:
         """Those of each utterance, in order."""
         return self._cache.map(name, extract, self.utterances)
 
-    def cached(self, name: object, make: Callable[[], Result]) -> Result:
+    def cached[Result](self, name: object, make: Callable[[], Result]) -> Result:
         return self._cache.get((self._key, name), make)
 
     def checkpoint(self, name: object) -> Path:

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -11,8 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from edge_intox.lab.papers.study import Labels, Matrix
-
-Candidate = TypeVar("Candidate")
 
 
 class Setting(NamedTuple):
@@ -31,7 +29,7 @@ class Svm(NamedTuple):
 
     def __call__(self, features: Matrix) -> Matrix:
         """Above 0 is intoxicated."""
-        return features @ self.weights + self.bias
+        return np.asarray(features @ self.weights + self.bias)
 
 
 def fit_svms(features: Matrix, labels: Labels, settings: Sequence[Setting] = GRID) -> list[Svm]:
@@ -56,7 +54,7 @@ def fit_svms(features: Matrix, labels: Labels, settings: Sequence[Setting] = GRI
     return svms
 
 
-def best(
+def best[Candidate](
     candidates: Sequence[Candidate], scores: Callable[[Candidate], Matrix], labels: Labels
 ) -> Candidate:
     """The one with the highest unweighted average recall."""

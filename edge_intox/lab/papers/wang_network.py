@@ -55,7 +55,7 @@ def trained(
     """With `speakers` it normalizes, and each batch is one speaker's."""
     torch.manual_seed(int(np.random.default_rng(seed).integers(1 << 32)))
     network = WangNetwork(normalizes=speakers is not None)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     optimizer, done = Optimizer(network.parameters()), 0
     if checkpoint.exists():
         weights, state, done = torch.load(checkpoint)

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -22,10 +21,7 @@ class Piece:
     pitch_hz: Track  # 0 where unvoiced
 
 
-Analysed = TypeVar("Analysed", bound=Piece)
-
-
-class Engine(ABC, Generic[Analysed]):
+class Engine[Analysed: Piece](ABC):
     """One speaker's utterances, analysed once and rendered any number of times."""
 
     def __init__(self, utterances: Iterable[Samples]) -> None:

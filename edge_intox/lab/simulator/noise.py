@@ -26,7 +26,7 @@ class Noise:
 
     @staticmethod
     @cache
-    def load(folder: Path | None, split: str) -> "Noise":
+    def load(folder: Path | None, split: str) -> Noise:
         """Read a folder's recordings for "train", or those for "test"."""
         if folder is None:
             return Noise()

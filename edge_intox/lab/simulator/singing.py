@@ -35,5 +35,5 @@ class _Singer(Voice):
         vibrato = np.sin(2 * np.pi * rng.uniform(*VIBRATO_HZ) * frames * FRAME_S)
         melody = uniform_filter1d(notes, GLIDE_FRAMES) + rng.uniform(*VIBRATO_SEMITONES) * vibrato
         is_voiced = pitch_hz > 0
-        key_hz = pitch_hz.sum() / max(is_voiced.sum(), 1)
+        key_hz = pitch_hz.sum() / max(int(is_voiced.sum()), 1)
         return np.asarray(is_voiced * key_hz * 2 ** (melody / 12))

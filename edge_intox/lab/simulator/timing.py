@@ -51,4 +51,4 @@ def time_map(silent: NDArray[np.bool_], effects: Effects, rng: Generator) -> Tra
 
     ends = np.concatenate([[0], np.cumsum(lengths)])
     positions = np.interp(np.arange(round(ends[-1])) + OFFSET, ends, np.arange(count + 1))
-    return np.minimum(positions, count - 1)
+    return np.asarray(np.minimum(positions, count - 1))

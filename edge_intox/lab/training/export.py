@@ -28,7 +28,7 @@ def float_graph(module: torch.nn.Module, example: Features, outputs: list[str]) 
     """Export a module that takes one window's features."""
     with _quiet():
         program = torch.onnx.export(
-            module.eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            module.eval().to(memory_format=torch.contiguous_format),
             (torch.from_numpy(example)[None, None],),
             input_names=[INPUT],
             output_names=outputs,
