@@ -10,7 +10,7 @@ PIP = $(BIN)/pip install --quiet --disable-pip-version-check
 CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --sober $(EDGE_INTOX_AUDIO)/sittings.csv \
 	--noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
-.PHONY: demo test lint lab papers model calibration figures docs bench bench-kernels bench-interfaces demo-audio picture clean
+.PHONY: demo test lint lab papers model calibration figures docs bench bench-kernels bench-interfaces demo-audio prompts picture clean
 
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
@@ -57,6 +57,10 @@ bench-interfaces: .venv/.with-base
 demo-audio: lab
 	$(PIP) piper-tts huggingface_hub
 	$(BIN)/python -m tools.make_demo_audio
+
+prompts: .venv/.with-base
+	$(PIP) piper-tts huggingface_hub
+	$(BIN)/python -m tools.make_prompts
 
 picture: .venv/.with-base
 	$(BIN)/python -m tools.make_picture

@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -18,10 +18,11 @@ DEVICE_RUN_FOLDER = Path("/run/edge-intox")
 
 Seconds = Annotated[float, Meta(ge=1, le=7 * 24 * 3600)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
+Language = Literal["en", "de"]
 Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
 
-class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
@@ -32,7 +33,7 @@ class AudioConfig(_Section, frozen=True):
 
 class AlarmConfig(_Section, frozen=True):
     hold_s: Seconds = 60.0
-    stale_s: Seconds = 600.0
+    stale_s: Seconds = 3600.0
     # Of sober trips. By default, those that the model was calibrated for.
     referral_share: Share | None = None
     alarm_share: Share | None = None
@@ -40,6 +41,23 @@ class AlarmConfig(_Section, frozen=True):
 
 class TripConfig(_Section, frozen=True):
     end_silence_s: Seconds = 3600.0
+    long_stop_s: Seconds = 7200.0
+    keep_on_disk: bool = False
+
+
+class CheckConfig(_Section, frozen=True):
+    """Of the spoken check and enrollment."""
+
+    speaker: Text | None = None
+    language: Language = "en"
+    prompts: Path | None = None
+    button: Text | None = None
+    at_shift_start: bool = False
+
+
+class PrivacyConfig(_Section, frozen=True):
+    share_cues: bool = False
+    pseudonym_key_file: Path | None = None
 
 
 class DaemonConfig(_Section, frozen=True):
@@ -108,8 +126,22 @@ class Config(_Section, frozen=True):
     audio: AudioConfig = AudioConfig()
     alarm: AlarmConfig = AlarmConfig()
     trip: TripConfig = TripConfig()
+    check: CheckConfig = CheckConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
     daemon: DaemonConfig = DaemonConfig()
     outputs: OutputsConfig = OutputsConfig()
+
+
+def in_language(config: Config, language: Language | None) -> Config:
+    """A language that is asked for takes the place of a fleet's own prompts."""
+    check = replace(config.check, language=language, prompts=None) if language else config.check
+    return replace(config, check=check)
+
+
+def config_version(config: Config) -> str:
+    """The same for vans with the same settings, but for those under `daemon`."""
+    settings = msgspec.to_builtins(replace(config, daemon=DaemonConfig()), enc_hook=str)
+    return f"{zlib.crc32(ascii(settings).encode()):08x}"
 
 
 def user_folder(variable: str, default: str) -> Path:
@@ -128,6 +160,14 @@ def config_file(given: Path | None) -> Path | None:
     return given or next(filter(os.path.exists, usual), None)
 
 
+def state_name(file: Path | None) -> str:
+    """What a daemon stores is named after its configuration's file, so that it follows an edit but
+    never serves another file's broker. Links are not followed: each new version may move them."""
+    if not file:
+        return "default"
+    return f"{zlib.crc32(os.fsencode(os.path.normpath(file.absolute()))):08x}"
+
+
 def load_config(path: Path | None = None) -> Config:
     if not (path := config_file(path)):
         return Config()
@@ -136,10 +176,7 @@ def load_config(path: Path | None = None) -> Config:
 
     config = read_settings(path, Config)
     if config.outputs.mqtt and not config.daemon.outbox:
-        # Named after the file, so that it follows an edit but never serves another file's broker.
-        # Links are not followed: each new version of the settings may point them elsewhere.
-        place = os.fsencode(os.path.normpath(path.absolute()))
-        config = replace(config, daemon=replace(config.daemon, outbox=f"{zlib.crc32(place):08x}"))
+        config = replace(config, daemon=replace(config.daemon, outbox=state_name(path)))
     if path.absolute() != DEVICE_FILE:
         return config
     daemon = replace(

@@ -6,12 +6,11 @@ It joins four parts. The `FeatureExtractor` cuts speech into windows and measure
 """
 
 import unicodedata
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
-from edge_intox import reasons
 from edge_intox.audio import Block, Gap
 from edge_intox.config import Config
 from edge_intox.errors import ProfileError
@@ -19,6 +18,7 @@ from edge_intox.events import (
     Event,
     Health,
     Outage,
+    Reason,
     Scored,
     Skip,
     Skipped,
@@ -39,10 +39,11 @@ from edge_intox.speaker.channel import SpeakerChannels
 from edge_intox.speaker.verification import SpeakerVerifier
 from edge_intox.trip.health import InputHealth
 from edge_intox.trip.life import Trip
-from edge_intox.trip.saved import TripState, read_saved
+from edge_intox.trip.saved import Tally, TripState, read_saved
+from edge_intox.trip.summary import stream_summary, trip_summary
 
 # A caller who never asks for them must not pay for them.
-MAX_ENDED_LESSONS = 100
+MAX_ENDED = 100
 
 
 class Detector:
@@ -64,10 +65,9 @@ class Detector:
         self._driver = None if driver is None else self._enrolled(driver)
         self._extractor = FeatureExtractor(model)
         self._health = InputHealth()
-        self._scored = 0
-        self._alarmed: list[str] = []  # the driver of each alarm
-        self._skipped: Counter[Skip] = Counter()
-        self._ended: deque[Lesson] = deque(maxlen=MAX_ENDED_LESSONS)
+        self._tally = Tally()
+        self._ended_lessons: deque[Lesson] = deque(maxlen=MAX_ENDED)
+        self._ended_summaries: deque[Summary] = deque(maxlen=MAX_ENDED)
         # The latest second: where it held speech, and how full the next window is.
         self.last_tick = Tick(0.0, 0.0, dead=False)
         self._opening: list[Event] = [self._begin_trip(0.0, previous=None)]
@@ -118,10 +118,17 @@ class Detector:
         """End the trip, with its evidence and its alarm. The next one starts `unknown`."""
         return [*self.finish(), self._next_trip(self.t)]
 
+    def note_stop(self) -> None:
+        """Say that the vehicle has stopped, and then `wait`. The trip goes on with its verdict,
+        unless another driver is named or heard first."""
+        self._trip.on_stop()
+
     def name_driver(self, name: str) -> list[Event]:
         """Say who drives, for the rest of this trip. The state is then about them alone."""
-        changes = self._trip.name_driver(self.t, self._enrolled(name))
-        return [*self.process([]), *changes]
+        name, events = self._enrolled(name), self.process([])
+        if self._trip.is_over_for(name):
+            return [*events, self._next_trip(self.t, name)]
+        return [*events, *self._trip.name_driver(self.t, name)]
 
     def use(self, model: Model, *profiles: Profile, config: Config) -> list[Event]:
         """Go on with the trip, with new profiles, settings or a new model."""
@@ -137,7 +144,7 @@ class Detector:
         events, was_about = self.process([]), self._trip.now.driver
         others = [profile for profile in self._profiles if profile.name != name]
         self._driver = None if self._driver == name else self._driver
-        self._alarmed = [each for each in self._alarmed if each != name]
+        self._tally = self._tally.without(name)
         changes = self.use(self.model, *others, config=self._config)
         if was_about == name:
             self._extractor.skip(0)
@@ -160,31 +167,28 @@ class Detector:
 
     def ended_lessons(self) -> list[Lesson]:
         """The same of the trips that have ended since this was last called."""
-        return [self._ended.popleft() for _ in range(len(self._ended))]
+        return _drained(self._ended_lessons)
+
+    def ended_summaries(self) -> list[Summary]:
+        """The `trip_summary` of each trip that has ended since this was last called."""
+        return _drained(self._ended_summaries)
 
     def cues(self, driver: str) -> dict[str, CueChange]:
         """What that driver's evidence now rests on. Empty until they have been scored."""
         changes = self._trip.evidence.changes(driver)
         return {CUES[name].label: change for name, change in changes.items()}
 
+    def moved_cues(self, driver: str) -> list[Reason]:
+        """The reasons that a `suspect` would now have, for a driver who has been scored."""
+        return self._trip.evidence.moved_cues(driver)
+
     def summary(self, file: str | None = None) -> Summary:
-        now, evidence = self._trip.now, self._trip.evidence
-        scored = now.driver if now.driver in evidence else None
-        return Summary(
-            file,
-            now.driver,
-            now.state,
-            len(self._alarmed),
-            evidence.llr(scored) if scored else None,
-            self._scored,
-            self.t,
-            self.model.basis,
-            reasons.phrases(now.reasons),
-            dict(self._skipped.most_common()),
-            now.reasons,
-            tuple(dict.fromkeys(self._alarmed)),
-            evidence.mean_changes(scored) if scored else {},
-        )
+        """The present state, with the counts of the whole stream."""
+        return stream_summary(self._trip, self._tally, self.t, file)
+
+    def trip_summary(self) -> Summary:
+        """Of the present trip alone, if it were to end now."""
+        return trip_summary(self._trip, self.t)
 
     def save(self) -> bytes:
         """Return the trip's state, for `restore`. It holds no audio and no voiceprint."""
@@ -216,25 +220,26 @@ class Detector:
         if self._channels.is_duplicate(window, speaker):
             return []
         scored = trip.evidence.add(speaker.name, window)
-        changes = trip.on_scored(scored)
-        self._scored += 1
-        self._alarmed += [speaker.name for change in changes if change.state is State.ALARM]
-        if trip.is_taken_over(scored):
-            changes += self._hand_over(scored)
-        return [scored, *changes]
+        events = self._counted([scored, *trip.on_scored(scored)])
+        return [*events, *self._hand_over(scored)] if trip.is_taken_over(scored) else events
 
-    def _hand_over(self, scored: Scored) -> list[StateChanged]:
+    def _hand_over(self, scored: Scored) -> list[Event]:
         """End the trip, and begin this speaker's with the evidence that there is on them."""
         old = self._trip
-        self._ended += old.lessons()
+        self._end_trip(scored.t)
         ending = old.hand_over(scored.t)
         opening = self._begin_trip(scored.t, State.UNKNOWN)
         self._trip.evidence.restore(old.evidence.save(), [scored.driver])
+        self._trip.now.tally.windows = self._trip.evidence.windows()[scored.driver]
         return [*ending, opening, *self._trip.on_scored(scored)]
 
     def _on_skipped(self, skipped: Skipped) -> list[Event]:
-        self._skipped[skipped.reason] += 1
-        return [skipped, *self._trip.on_skipped(skipped)]
+        return self._counted([skipped, *self._trip.on_skipped(skipped)])
+
+    def _counted(self, events: list[Event]) -> list[Event]:
+        self._tally.count(events)
+        self._trip.now.tally.count(events)
+        return events
 
     def _on_tick(self, tick: Tick) -> list[Event]:
         trip, self.last_tick = self._trip, tick
@@ -246,14 +251,21 @@ class Detector:
     def _on_health(self, health: Health | None) -> list[Event]:
         return [health, *self._trip.on_health(health.t)] if health else []
 
-    def _next_trip(self, t: float) -> StateChanged:
-        self._ended += self._trip.lessons()
-        return self._begin_trip(t, previous=self._trip.now.state)
+    def _next_trip(self, t: float, named: str | None = None) -> StateChanged:
+        self._end_trip(t)
+        return self._begin_trip(t, self._trip.now.state, named)
 
-    def _begin_trip(self, t: float, previous: State | None) -> StateChanged:
+    def _end_trip(self, t: float) -> None:
+        self._ended_lessons += self._trip.lessons()
+        self._ended_summaries.append(trip_summary(self._trip, t))
+
+    def _begin_trip(
+        self, t: float, previous: State | None, named: str | None = None
+    ) -> StateChanged:
         self._begin_verifying()
         evidence = Evidence(self.model, self._profiles)
-        self._trip: Trip = Trip(TripState(self._driver), evidence, self._health, self._config)
+        now = TripState(named or self._driver, began_t=t)
+        self._trip: Trip = Trip(now, evidence, self._health, self._config)
         self._trip.start_over(t)
         return self._trip.event(t, previous, begins_trip=True)
 
@@ -268,3 +280,7 @@ class Detector:
             enrolled = ", ".join(names) or "nobody"
             raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')
         return name
+
+
+def _drained[Item](items: deque[Item]) -> list[Item]:
+    return [items.popleft() for _ in range(len(items))]

@@ -3,11 +3,15 @@
 docs/messages.schema.json is generated from these types. This module needs no numpy.
 """
 
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal, Self
 
 import msgspec
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from edge_intox import clock
 
 # Rises when a field goes or changes its meaning. New fields and new codes leave it as it is, so
 # readers must pass over those that they do not know. A message without it has version 1.
@@ -112,6 +116,10 @@ class NotListening(_Reason, frozen=True, tag="not_listening"):
     status: Outage
 
 
+class NotAsked(_Reason, frozen=True, tag="not_asked"):
+    """A spoken check could not be played."""
+
+
 class Phrase(_Reason, frozen=True, tag="phrase"):
     """From a trip that release 0.2.0 saved, which kept only the words of a reason."""
 
@@ -130,8 +138,23 @@ Reason = (
     | VoiceMismatch
     | SeveralDrivers
     | NotListening
+    | NotAsked
     | Phrase
 )
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """What somebody at the office should mend. `detail` names nobody."""
+
+    code: Literal[
+        "configuration_refused",
+        "profile_unreadable",
+        "unknown_driver",
+        "check_failed",
+        "button_failed",
+    ]
+    detail: str
+    driver: str | None = None
 
 
 class _Message(
@@ -147,6 +170,9 @@ class _Stampable(_Message, frozen=True, kw_only=True):
     trip: str | UnsetType = UNSET
     sequence: int | UnsetType = UNSET
     utc: str | UnsetType | None = UNSET  # ISO 8601; null until the clock is set
+    version: str | UnsetType = UNSET  # of the software
+    model: str | UnsetType = UNSET
+    config_version: str | UnsetType = UNSET
 
 
 class Scored(_Message, frozen=True, tag="window"):
@@ -180,12 +206,13 @@ class StateChanged(_Stampable, frozen=True, tag="state"):
 
 
 class Health(_Stampable, frozen=True, tag="health"):
-    """Whether audio arrives."""
+    """Whether audio arrives. The daemon adds its other problems."""
 
     t: float
     status: Literal["ok", "audio_lost", Outage]
     detail: str
     basis: Basis | UnsetType = UNSET
+    problems: tuple[Problem, ...] | UnsetType = UNSET
 
     @classmethod
     def lost(cls, t: float, seconds: float) -> Self:
@@ -193,8 +220,8 @@ class Health(_Stampable, frozen=True, tag="health"):
         return cls(t, "audio_lost", f"{amount} went missing")
 
 
-class Summary(_Message, frozen=True, tag="summary"):
-    """How a stream ended. `evidence` is null if nothing was scored."""
+class Summary(_Stampable, frozen=True, tag="summary"):
+    """How a trip, a check or a recording ended. `evidence` is null if nothing was scored."""
 
     file: str | None
     driver: str | None
@@ -208,7 +235,19 @@ class Summary(_Message, frozen=True, tag="summary"):
     skipped: dict[Skip, int]
     reason_codes: tuple[Reason, ...] = ()
     alarmed_drivers: tuple[str, ...] = ()  # whose the `alarms` were
-    cues: dict[str, float] = {}  # the trip's mean changes from the baseline, in true units
+    cues: dict[str, float] | UnsetType = UNSET  # mean changes from the baseline, in true units
+    kind: Literal["trip", "check"] = "trip"
+    began_utc: str | None = None
+    ended_utc: str | None = None
+    identified: Literal["named", "voice"] | None = None
+    speech_s: float = 0.0  # of the driver's, that was scored
+
+    def from_time(self, began: datetime | None) -> Self:
+        ended = began and began + timedelta(seconds=self.seconds)
+        return replace(self, began_utc=clock.as_text(began), ended_utc=clock.as_text(ended))
+
+    def ending_now(self) -> Self:
+        return self.from_time(clock.utc_at(clock.uptime_s() - self.seconds))
 
 
 class Heartbeat(_Stampable, frozen=True, tag="heartbeat"):

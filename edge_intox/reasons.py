@@ -55,6 +55,8 @@ def phrase(reason: Reason) -> str:
             return f"{' and '.join(drivers)} talk, and nobody has said who drives"
         case events.NotListening(status):
             return OUTAGES[status]
+        case events.NotAsked():
+            return "the check could not be played"
         case events.Phrase(text):
             return text
 

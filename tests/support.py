@@ -132,17 +132,24 @@ class VirtualMicrophone:
             "XDG_RUNTIME_DIR": home,
             "PULSE_SERVER": f"unix:{home}/pulse/native",
             "PULSE_SOURCE": "cabin.monitor",
+            "PULSE_SINK": "cabin",
         }
         self._processes = []
 
     def plug_in(self):
         sink = "module-null-sink sink_name=cabin rate=48000 norewinds=1"
         options = "-n", "--daemonize=no", "--exit-idle-time=-1"
-        self._start("pulseaudio", *options, "-L", "module-native-protocol-unix", "-L", sink)
+        modules = "module-native-protocol-unix", sink, "module-null-sink sink_name=speaker"
+        self._start("pulseaudio", *options, *(f"--load={each}" for each in modules))
         eventually(lambda: self._start("pactl", "info").wait() == 0)
 
     def play(self, path):
         return self._start("paplay", "-d", "cabin", path)
+
+    def record_speaker(self, path):
+        """What is played with PULSE_SINK=speaker, which the microphone does not hear."""
+        form = "--format=float32le", "--rate=16000", "--channels=1", "--latency-msec=100"
+        self._start("parec", "--device=speaker.monitor", "--raw", *form, path)
 
     def is_open(self):
         command = ["pactl", "list", "short", "source-outputs"]

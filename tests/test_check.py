@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from edge_intox import Detector
 from edge_intox.audio.blocks import in_blocks
 from edge_intox.check import Check
 from edge_intox.events import State
@@ -12,7 +11,7 @@ from tests.support import hiss, run, silence
 @pytest.fixture
 def check(model, profile):
     def answer(*audio):
-        check = Check(Detector(model, profile))
+        check = Check(model, profile)
         list(check.listen(in_blocks(audio, 4000)))
         return check.answer()
 

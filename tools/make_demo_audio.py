@@ -6,24 +6,18 @@ public-domain LibriVox recordings. Both are from rhasspy/piper-voices.
 """
 
 import argparse
-import os
 from pathlib import Path
 from typing import NamedTuple
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Piper runs on ONNX Runtime too
-
 import numpy as np
-import soxr
-from huggingface_hub import hf_hub_download
-from piper import PiperVoice
 
-from edge_intox.audio import RATE_HZ, Samples
 from edge_intox.audio.recording import write_recording
 from edge_intox.demo.tour import DOSE, ENROLLMENT, IMPAIRED_TRIP, SOBER_TRIP
 from edge_intox.lab.simulator.cabin import PARKED_SNR_DB, drive
 from edge_intox.lab.simulator.effects import Effects, typical_alcohol
 from edge_intox.lab.simulator.noise import road_noise
 from edge_intox.lab.simulator.vocoder import Voice
+from tools.piper_voice import LJSPEECH, piper_voice
 
 
 class Speaker(NamedTuple):
@@ -37,7 +31,7 @@ class Speaker(NamedTuple):
 FIXTURES = Path(__file__).parent.parent / "tests/fixtures"
 SPEAKERS = {
     "demo": Speaker(
-        "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+        LJSPEECH,
         0.925,  # about 25 kbit/s
         ENROLLMENT,
         SOBER_TRIP,
@@ -87,15 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speaker", nargs="?", choices=SPEAKERS, default="demo")
     speaker = SPEAKERS[parser.parse_args().speaker]
-    graph, settings = (
-        hf_hub_download("rhasspy/piper-voices", speaker.voice + end) for end in ("", ".json")
-    )
-    piper = PiperVoice.load(graph, settings)
-
-    def say(line: str) -> Samples:
-        audio = np.concatenate([chunk.audio_float_array for chunk in piper.synthesize(line)])
-        return np.asarray(soxr.resample(audio, piper.config.sample_rate, RATE_HZ), np.float32)
-
+    say = piper_voice(speaker.voice)
     rng = np.random.default_rng(0)
     parked = drive([say(line) for line in PARKED.splitlines()], road_noise(rng), PARKED_SNR_DB, rng)
     write_recording(speaker.parked, parked, speaker.compression)

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge_intox.cli import options
-from edge_intox.errors import DaemonError
+from edge_intox.errors import DaemonError, EdgeIntoxError
+from edge_intox.views.text import note, printable
 
 if TYPE_CHECKING:
     from edge_intox.cli.setup import Setup
+    from edge_intox.config import Config, Language
     from edge_intox.daemon.client import Client
+    from edge_intox.daemon.protocol import CheckDriver
     from edge_intox.events import Summary
     from edge_intox.views.scripts import Script
 
@@ -18,6 +21,7 @@ EXIT_STATUS = {"baseline": 0, "suspect": 1, "alarm": 1, "unknown": 3}
 
 @click.command("check")
 @options.driver
+@options.speak
 @options.language
 @options.as_json
 @options.device
@@ -25,56 +29,82 @@ EXIT_STATUS = {"baseline": 0, "suspect": 1, "alarm": 1, "unknown": 3}
 @options.profiles
 @options.model
 @options.config
-def command(driver: str | None, language: str, as_json: bool, **places: Any) -> int:
-    """Have the driver read aloud for half a minute, before a trip.
+def command(
+    driver: str | None, speak: bool, language: Language | None, as_json: bool, **places: Any
+) -> int:
+    """Have the driver talk for half a minute, before a trip.
 
     It exits 0 for baseline, 1 for suspect or alarm, and 3 for unknown. None of these is clearance
     to drive.
     """
     from edge_intox.cli.setup import Setup
+    from edge_intox.config import in_language
+    from edge_intox.daemon.protocol import CheckDriver
     from edge_intox.views.events import show_event
     from edge_intox.views.scripts import SCRIPTS
 
-    setup, script = Setup(**places), SCRIPTS[language]
-    if not setup.store.names() and driver is None:
-        answer = setup.detector(None).summary()
-    elif setup.daemon and not (places["device"] or places["channel"] or places["model"]):
-        answer = _through_the_daemon(setup.daemon, driver, script)
+    setup, script = Setup(**places), SCRIPTS[language or options.language_of_the_locale()]
+    if setup.daemon and not (places["device"] or places["channel"] or places["model"]):
+        answer = _through_the_daemon(setup.daemon, CheckDriver(driver, speak, language), script)
     else:
-        answer = _at_the_microphone(setup, driver, script)
+        spoken = in_language(setup.config, language) if speak else None
+        answer = _at_the_microphone(setup, driver, script, spoken)
     show_event(answer, as_json)
     if not as_json:
         click.echo("No result of this check is clearance to drive.")
     return EXIT_STATUS[answer.state]
 
 
-def _at_the_microphone(setup: Setup, driver: str | None, script: Script) -> Summary:
+def _at_the_microphone(
+    setup: Setup, driver: str | None, script: Script, spoken: Config | None
+) -> Summary:
     from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
-    from edge_intox.check import Check
-    from edge_intox.views.guide import guide_check
+    from edge_intox.check import CHECK_SPEECH_S, Check
+    from edge_intox.daemon.lessons import dated
+    from edge_intox.outputs.envelope import new_trip
+    from edge_intox.spoken.dialogue import RESULTS, Dialogue
+    from edge_intox.views.guide import follow_voice, guide_check
 
-    check = Check(setup.detector(driver))
-    device = configured_microphone(setup.config.audio)
-    with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
-        guide_check(f'"{device.name}"', check.listen(source), script)
-    return check.answer()
+    model, driver = setup.model, setup.enrolled(driver)
+    check = Check(model, *setup.profiles, driver=driver, config=setup.config, spoken=bool(spoken))
+    dialogue = spoken and Dialogue.configured(spoken)
+    if setup.profiles:
+        device = configured_microphone(setup.config.audio)
+        with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
+            if dialogue:
+                follow_voice(dialogue.lead_check(check, source), script, CHECK_SPEECH_S)
+            else:
+                guide_check(f'"{device.name}"', check.listen(source), script)
+    answer = check.answer().ending_now()
+    try:
+        for name, learned in check.lessons():
+            if learned:
+                setup.store.learn_check(name, new_trip(), dated(learned))
+        if dialogue:
+            dialogue.say(RESULTS[answer.state])
+    except EdgeIntoxError as error:  # the answer stands
+        note(f"warning: {printable(str(error))}")
+    return answer
 
 
-def _through_the_daemon(daemon: Client, driver: str | None, script: Script) -> Summary:
-    from edge_intox.daemon.protocol import CheckDriver
+def _through_the_daemon(daemon: Client, request: CheckDriver, script: Script) -> Summary:
+    from edge_intox.check import CHECK_SPEECH_S
     from edge_intox.events import Progress, Summary
-    from edge_intox.views.guide import guide_check
+    from edge_intox.views.guide import follow_voice, guide_check
 
     answers: list[Summary] = []
 
     def progress() -> Iterator[Progress]:
-        for reply in daemon.replies(CheckDriver(driver)):
+        for reply in daemon.replies(request):
             if isinstance(reply, Progress):
                 yield reply
             elif isinstance(reply, Summary):
                 answers.append(reply)
 
-    guide_check("the daemon's microphone", progress(), script)
+    if request.speak:
+        follow_voice(progress(), script, CHECK_SPEECH_S)
+    else:
+        guide_check("the daemon's microphone", progress(), script)
     if not answers:
         raise DaemonError("the daemon stopped during the check. Check again.")
     return answers[0]

@@ -13,7 +13,7 @@ from edge_intox.cli import options
 @options.channel
 @options.model
 @options.config
-def command(mic: bool, language: str, **places: Any) -> None:
+def command(mic: bool, language: str | None, **places: Any) -> None:
     """Watch the detector at work. It stores nothing."""
     from edge_intox.audio.microphone import configured_microphone
     from edge_intox.cli.setup import Setup
@@ -24,7 +24,12 @@ def command(mic: bool, language: str, **places: Any) -> None:
     with suppress(KeyboardInterrupt):
         if mic:
             device = configured_microphone(setup.config.audio)
-            tour.with_microphone(setup.model, device, setup.config, SCRIPTS[language])
+            tour.with_microphone(
+                setup.model,
+                device,
+                setup.config,
+                SCRIPTS[language or options.language_of_the_locale()],
+            )
         else:
             tour.with_bundled_voice(setup.model, setup.config)
     click.echo(f"\n{tour.CAUTION}" + "\nTo try your own voice: edge-intox demo --mic" * (not mic))

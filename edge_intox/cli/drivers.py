@@ -1,18 +1,24 @@
-import io
 import json
-from pathlib import Path
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edge_intox.cli import options
-from edge_intox.errors import ProfileError
+from edge_intox.cli import drivers_moving, options
+from edge_intox.errors import ConfigError, ProfileError
 from edge_intox.views.learning import learning_is_on, learning_lines
 from edge_intox.views.text import counted, print_error, printable
 
 if TYPE_CHECKING:
     from edge_intox.cli.setup import Setup
     from edge_intox.profile.store import ProfileStore
+
+CONSENTS = {
+    "typed": "they read the notice, and typed yes",
+    "printed": "they read the notice, and talked",
+    "spoken": "they heard the notice, and talked",
+    "declared": "whoever enrolled them said so",
+}
 
 
 @click.group("drivers")
@@ -52,6 +58,7 @@ def show(name: str, as_json: bool, **places: Any) -> None:
 
     setup = Setup(**places)
     facts = _facts(setup.store, name)
+    facts["pseudonym"] = _pseudonym(setup, name)
     facts["learning"] = _learning_facts(setup, name)
     if as_json:
         click.echo(json.dumps(facts))
@@ -60,7 +67,13 @@ def show(name: str, as_json: bool, **places: Any) -> None:
     line = "  {number}. {enrolled_at}  {speech_s:.0f} s of speech, {snr_db:.0f} dB above the noise"
     for session in facts["sessions"]:
         click.echo(line.format(**session))
-    click.echo(f"That speech and its statistics are kept in {printable(facts['file'])}.")
+        if consent := session["consent"]:
+            click.echo(f"     Agreed at {consent['at']}: {CONSENTS[consent['how']]}.")
+    has_audio = any(session["has_audio"] for session in facts["sessions"])
+    kept = "That speech and its statistics" if has_audio else "Its statistics, and no recording,"
+    click.echo(f"{kept} are kept in {printable(facts['file'])}.")
+    if facts["pseudonym"]:
+        click.echo(f"The outputs call them {facts['pseudonym']}.")
     click.echo("\n".join(learning_lines(facts["learning"])))
 
 
@@ -96,7 +109,6 @@ def learn(name: str, off: bool, erase: bool, **places: Any) -> None:
 def delete(name: str, session: int | None, **places: Any) -> None:
     """Remove all that is kept of a driver, or one of their sessions."""
     from edge_intox.cli.setup import Setup
-    from edge_intox.daemon.erasure import erase_while_stopped
     from edge_intox.daemon.protocol import Delete
 
     setup = Setup(**places)
@@ -107,71 +119,12 @@ def delete(name: str, session: int | None, **places: Any) -> None:
             setup.store.delete_session(name, session, setup.model)
         click.echo(f"Deleted session {session} of {name}.")
         return
-    setup.store.delete(name)
-    # A copy in another folder is not the driver whose alarm the stopped daemon holds.
-    if not setup.daemon and not _is_still_enrolled(name, places["config"]):
-        erase_while_stopped(setup.config, setup.store.name(name))
+    setup.delete(name)
     click.echo(f"Deleted {name}.")
 
 
-@command.command()
-@click.argument("name")
-@click.argument("file", type=options.PATH, required=False)
-@options.profiles
-@options.config
-def export(name: str, file: Path | None, **places: Any) -> None:
-    """Copy a profile to FILE (NAME.profile), for another car.
-
-    The file holds the person's voice.
-    """
-    from edge_intox.files.private import creating
-    from edge_intox.profile.store import SUFFIX
-
-    store, content = _store(places), io.BytesIO()
-    store.export(name, content)
-    file = file or Path(store.name(name) + SUFFIX)
-    with creating(file) as output:
-        output.write(content.getbuffer())
-    click.echo(f"Wrote {printable(str(file))}. It holds recordings of {name}'s voice.")
-    click.echo("That is biometric data: move it with their consent, and delete it once imported.")
-
-
-@command.command("import")
-@click.argument("file", type=options.PATH)
-@click.option("--name", help="The driver's name here; by default, the one in the file.")
-@options.add
-@options.replace
-@options.profiles
-@options.model
-@options.config
-def import_driver(file: Path, name: str | None, add: bool, replace: bool, **places: Any) -> None:
-    """Take in a profile that `drivers export` wrote."""
-    from edge_intox.cli.setup import Setup
-    from edge_intox.daemon.protocol import Import
-    from edge_intox.profile.archive import MAX_BYTES, Archive, open_archive_file
-
-    mode, setup = options.mode(add, replace), Setup(**places)
-    with open_archive_file(file) as content:
-        archive = Archive(content, str(file))
-        name = name or archive.name or file.stem
-        if setup.daemon:  # which has its own model
-            content.seek(0)
-            upload = content.read(MAX_BYTES + 1)
-            setup.daemon.tell(Import(setup.store.name(name), len(upload), mode), upload)
-        else:
-            setup.store.save_all(name, archive.speech(), setup.model, mode, archive.history)
-    click.echo(f"Imported {_headline(_facts(setup.store, name))}.")
-    click.echo("If this car has another microphone, enroll once more in it, with --add.")
-
-
-def _is_still_enrolled(name: str, config: Path | None) -> bool:
-    from edge_intox.config import load_config
-    from edge_intox.profile.store import ProfileStore
-
-    try:
-        return ProfileStore(load_config(config).profiles).has(name)
-    except ProfileError:
-        return False
+for each in drivers_moving.export, drivers_moving.import_driver, drivers_moving.sync:
+    command.add_command(each)
 
 
 def _store(places: dict[str, Any]) -> ProfileStore:
@@ -181,6 +134,10 @@ def _store(places: dict[str, Any]) -> ProfileStore:
 
 
 def _facts(store: ProfileStore, name: str) -> dict[str, Any]:
+    import msgspec
+
+    from edge_intox.frontend.segmenter import WINDOW_S
+
     sessions = store.sessions(name)
     return {
         "name": name,
@@ -192,10 +149,22 @@ def _facts(store: ProfileStore, name: str) -> dict[str, Any]:
                 "enrolled_at": session.enrolled_at.isoformat(),
                 "speech_s": session.speech_s,
                 "snr_db": round(sum(session.snr_db) / len(session.snr_db), 1),
+                "has_audio": session.has_audio,
+                "task_s": session.task_windows * WINDOW_S,
+                "consent": msgspec.to_builtins(session.consent),
             }
             for number, session in enumerate(sessions, start=1)
         ],
     }
+
+
+def _pseudonym(setup: Setup, name: str) -> str | None:
+    from edge_intox.outputs.disclosure import pseudonym, pseudonym_key
+
+    with suppress(ConfigError):  # beside a daemon, this command needs no settings
+        if key := pseudonym_key(setup.config.privacy):
+            return pseudonym(setup.store.name(name), key)
+    return None
 
 
 def _learning_facts(setup: Setup, name: str) -> dict[str, Any] | None:
@@ -216,6 +185,9 @@ def _learning_facts(setup: Setup, name: str) -> dict[str, Any] | None:
                 "speech_s": trip.windows * WINDOW_S,
             }
             for trip in history.trips
+        ],
+        "checks": [
+            each.time and each.time.isoformat(timespec="seconds") for each in history.checks
         ],
         "drift": in_true_units(scorer.drift()) if scorer.learned else {},
         "drift_is_bounded": bool(scorer.learned and scorer.learned.is_bounded),

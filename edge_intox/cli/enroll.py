@@ -1,3 +1,4 @@
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,6 +10,8 @@ from edge_intox.views.text import note, printable
 
 if TYPE_CHECKING:
     from edge_intox.cli.setup import Setup
+    from edge_intox.config import Language
+    from edge_intox.daemon.protocol import Enroll
 
 
 @click.command("enroll")
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 @options.replace
 @click.option("--yes", is_flag=True, help="The driver has agreed: do not ask again.")
 @click.option("--learn", is_flag=True, help="The driver agrees to a baseline learned from trips.")
+@options.speak
 @options.language
 @options.device
 @options.channel
@@ -31,7 +35,8 @@ def command(
     replace: bool,
     yes: bool,
     learn: bool,
-    language: str,
+    speak: bool,
+    language: Language | None,
     **places: Any,
 ) -> int:
     """Learn a driver's sober voice, from recordings or the microphone.
@@ -39,15 +44,21 @@ def command(
     It needs 30 s of speech, and 90 s is better. The profile keeps that speech.
     """
     from edge_intox.cli.setup import Setup
+    from edge_intox.daemon.protocol import Enroll
+    from edge_intox.daemon.remote_store import RemoteStore
 
+    if files and speak:
+        raise click.UsageError("--speak is for the microphone. Leave out the recordings.")
     mode, setup = options.mode(add, replace), Setup(**places)
-    store = setup.store
+    store, request = setup.store, Enroll(name, mode, speak, language, learn, task=True)
     store.require_savable(name, mode)
+    # The daemon's microphone, unless another is named.
+    is_remote = isinstance(store, RemoteStore) and not (places["device"] or places["channel"])
     if files:
         _from_recordings(setup, name, mode, files)
-    elif not _at_the_microphone(
-        setup, name, mode, language, places["device"] or places["channel"], agreed=yes, learn=learn
-    ):
+    elif speak:
+        _by_voice(setup, request, is_remote=is_remote)
+    elif not _at_the_microphone(setup, request, is_remote=is_remote, agreed=yes):
         return 1
     if learn:
         store.set_learning(name, agreed=True)
@@ -79,33 +90,50 @@ def _from_recordings(setup: Setup, name: str, mode: Mode, files: tuple[str, ...]
         click.echo(f"Only the first {MAX_SPEECH_S} s of speech in a session are used.")
 
 
-def _at_the_microphone(
-    setup: Setup,
-    name: str,
-    mode: Mode,
-    language: str,
-    named: object,
-    *,
-    agreed: bool,
-    learn: bool,
-) -> bool:
-    """The daemon's, unless another is `named`. Return False if the driver declines."""
+def _by_voice(setup: Setup, request: Enroll, *, is_remote: bool) -> None:
+    from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
+    from edge_intox.config import in_language
+    from edge_intox.daemon.remote_store import RemoteStore
+    from edge_intox.profile.selection import AIM_SPEECH_S
+    from edge_intox.spoken.dialogue import Dialogue
+    from edge_intox.spoken.enrollment import enroll_by_voice
+    from edge_intox.views.guide import follow_voice
+    from edge_intox.views.scripts import SCRIPTS
+
+    store, script = setup.store, SCRIPTS[request.language or options.language_of_the_locale()]
+    if is_remote and isinstance(store, RemoteStore):
+        follow_voice(store.enroll(request), script, AIM_SPEECH_S)
+        return
+    dialogue = Dialogue.configured(in_language(setup.config, request.language))
+    model, device = setup.model, configured_microphone(setup.config.audio)
+    with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
+        target = store, model, request.name, request.mode
+        progress = enroll_by_voice(dialogue, source, *target, learn=request.learn)
+        follow_voice(progress, script, AIM_SPEECH_S)
+
+
+def _at_the_microphone(setup: Setup, request: Enroll, *, is_remote: bool, agreed: bool) -> bool:
+    """Return False if the driver declines."""
+    from msgspec.structs import replace
+
     from edge_intox.audio.microphone import configured_microphone
     from edge_intox.daemon.remote_store import RemoteStore
     from edge_intox.profile.selection import AIM_SPEECH_S
-    from edge_intox.views.guide import enroll_by_microphone, guide_enrollment, has_consent
+    from edge_intox.profile.session import Consent
+    from edge_intox.views.guide import ask_consent, enroll_by_microphone, guide_enrollment
     from edge_intox.views.scripts import SCRIPTS
 
-    store, script = setup.store, SCRIPTS[language]
-    if learn:
+    store, script = setup.store, SCRIPTS[request.language or options.language_of_the_locale()]
+    if request.learn:
         script = script._replace(kept=f"{script.kept} {script.learned}")
-    if isinstance(store, RemoteStore) and not named:
-        if agreed := has_consent(script, given=agreed):
-            guide_enrollment(
-                "the daemon's microphone", store.enroll(name, mode), script, AIM_SPEECH_S
-            )
-        return agreed
+    if is_remote and isinstance(store, RemoteStore):
+        if how := ask_consent(script, given=agreed):
+            progress = store.enroll(replace(request, consent=how))
+            guide_enrollment("the daemon's microphone", progress, script, AIM_SPEECH_S)
+        return bool(how)
     model, device = setup.model, configured_microphone(setup.config.audio)
-    if agreed := has_consent(script, given=agreed):
-        store.save(name, enroll_by_microphone(model, device, script, AIM_SPEECH_S), model, mode)
-    return agreed
+    if how := ask_consent(script, given=agreed):
+        consent = Consent.now(how)
+        speech = enroll_by_microphone(model, device, script, AIM_SPEECH_S).guided(consent)
+        store.save(request.name, speech, model, request.mode)
+    return bool(how)

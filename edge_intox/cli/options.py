@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from edge_intox.profile import Mode
+
+if TYPE_CHECKING:
+    from edge_intox.config import Language
 
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -25,7 +29,7 @@ add = click.option("--add", is_flag=True, help="Add to the profile of that name.
 replace = click.option("--replace", is_flag=True, help="Overwrite the profile of that name.")
 
 
-def _language_of_the_locale() -> str:
+def language_of_the_locale() -> Language:
     locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
     return "de" if locale.startswith("de") else "en"
 
@@ -33,9 +37,9 @@ def _language_of_the_locale() -> str:
 language = click.option(
     "--language",
     type=click.Choice(["en", "de"], case_sensitive=False),
-    default=_language_of_the_locale,
-    help="Of what the driver reads; by default, the locale's.",
+    help="For the driver; by default the locale's, or with --speak the configuration's.",
 )
+speak = click.option("--speak", is_flag=True, help="Say it all aloud: the driver needs no screen.")
 noise = click.option(
     "--noise", type=EXISTING_FOLDER, metavar="DIR", help="Noise recordings; else it is synthesized."
 )

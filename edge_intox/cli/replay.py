@@ -127,7 +127,7 @@ def _outputs(setup: Setup, stack: ExitStack) -> Callable[[Event], None]:
 
     if Client(setup.config).is_running():
         raise DaemonError("the daemon is running, and holds the outputs. Stop it first.")
-    publisher = stack.enter_context(publishing(setup.config, setup.model.basis))
+    publisher = stack.enter_context(publishing(setup.config, setup.model))
     names = ", ".join(worker.name for worker in publisher.workers)
     note(f"Playing to these outputs: {names or 'none is configured'}. Ctrl-C stops.")
     return publisher.publish

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_intox.cli.settings import settings
-from edge_intox.config import Config, config_file
+from edge_intox.config import Config, config_file, load_config
 from edge_intox.daemon.client import Client, NoDaemonError
 from edge_intox.daemon.discovery import find_daemon
 from edge_intox.daemon.remote_store import RemoteStore
@@ -88,6 +88,20 @@ class Setup:
         """A named driver's colleagues are loaded too, or one of them could pass for the driver."""
         model, driver = self.model, self.enrolled(driver)
         return Detector(model, *self.profiles, driver=driver, config=self.config)
+
+    def delete(self, name: str) -> None:
+        from edge_intox.daemon.erasure import erase_while_stopped
+
+        self.store.delete(name)
+        # A copy in another folder is not the driver whose alarm the stopped daemon holds.
+        if not self.daemon and not self._is_still_enrolled(name):
+            erase_while_stopped(self.config, self.store.name(name))
+
+    def _is_still_enrolled(self, name: str) -> bool:
+        try:
+            return ProfileStore(load_config(self._file).profiles).has(name)
+        except ProfileError:
+            return False
 
     def _named_folders(self) -> list[Path]:
         """Those of profiles: the one that is set, or all that a broken file may mean."""

@@ -18,6 +18,20 @@ def reset(config: Path | None) -> None:
 
 
 @command.command()
+@options.config
+def stop(config: Path | None) -> None:
+    """The ignition is off: close the microphone, and keep the trip."""
+    _tell(config, request="stop")
+
+
+@command.command()
+@options.config
+def start(config: Path | None) -> None:
+    """The ignition is on: go on with the trip, or after a long stop begin another."""
+    _tell(config, request="start")
+
+
+@command.command()
 @click.argument("name")
 @options.config
 def driver(name: str, config: Path | None) -> None:

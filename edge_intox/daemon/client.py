@@ -17,9 +17,12 @@ from edge_intox.daemon.protocol import (
     Reply,
     Request,
     Status,
+    Sync,
+    SyncResult,
     socket_path,
 )
 from edge_intox.errors import DaemonError
+from edge_intox.profile import Synced
 
 # Long enough to rebuild a profile of ten sessions on a slow board.
 TIMEOUT_S = 120.0
@@ -52,6 +55,10 @@ class Client:
         """Return how things stand once it is done."""
         with self._exchange(request, upload, timeout_s) as answer:
             return _next(answer, Status)
+
+    def sync(self, name: str, profile: bytes) -> Synced:
+        with self._exchange(Sync(name, len(profile)), profile) as answer:
+            return _next(answer, SyncResult).result
 
     def replies(self, request: Request, timeout_s: float | None = TIMEOUT_S) -> Iterator[Reply]:
         with self._exchange(request, timeout_s=timeout_s) as answer:

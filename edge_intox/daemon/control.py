@@ -24,7 +24,7 @@ TIMEOUT_S = 10
 # Connections that have not yet sent a whole request. One more closes the oldest.
 MAX_IDLE = 128
 MAX_OF_A_KIND = 32
-ANSWERED_AT_ONCE = (p.GetStatus, p.ResetTrip, p.Pause, p.Resume)
+ANSWERED_AT_ONCE = (p.GetStatus, p.ResetTrip, p.StopTrip, p.StartTrip, p.Pause, p.Resume)
 
 log = logging.getLogger(__name__)
 

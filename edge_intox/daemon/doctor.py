@@ -12,7 +12,7 @@ import numpy as np
 from edge_intox.audio import Samples, main_samples
 from edge_intox.audio.level import clips, level_dbfs
 from edge_intox.audio.microphone import capture, configured_microphone
-from edge_intox.config import Config
+from edge_intox.config import CheckConfig, Config
 from edge_intox.daemon.protocol import Finding
 from edge_intox.errors import ConfigError, EdgeIntoxError, MicrophoneError, ProfileError
 from edge_intox.frontend.vad import DEAD_POWER
@@ -20,6 +20,7 @@ from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
 from edge_intox.outputs.publisher import configured_outputs
 from edge_intox.profile.store import ProfileStore
+from edge_intox.spoken.dialogue import Dialogue
 
 # Returns the microphone's name, and a few seconds of it.
 Listen = Callable[[Config], tuple[str, Samples]]
@@ -46,6 +47,8 @@ def diagnose(read_config: Callable[[], Config], listen: Listen) -> Iterator[Find
     yield _finding("permissions", lambda: _permissions(config, store))
     for name, output in outputs.items():
         yield _finding(name, output.probe)
+    if config.check != CheckConfig():
+        yield _finding("spoken check", lambda: Dialogue.configured(config).speaker.probe())
 
 
 def listen_briefly(config: Config) -> tuple[str, Samples]:

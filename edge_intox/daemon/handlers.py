@@ -4,27 +4,31 @@ import os
 import select
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import IO
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
-from edge_intox.audio import Samples
-from edge_intox.check import Check
+from edge_intox.audio import Block, Samples
+from edge_intox.config import Config, in_language
 from edge_intox.daemon import protocol as p
 from edge_intox.daemon.control import Connection
 from edge_intox.daemon.doctor import diagnose
 from edge_intox.daemon.service import Service
-from edge_intox.detector import Detector
-from edge_intox.errors import ConfigError, DaemonError, MicrophoneError
-from edge_intox.events import State
+from edge_intox.errors import ConfigError, DaemonError, MicrophoneError, ProfileError
+from edge_intox.events import Problem, Progress
+from edge_intox.model.folder import Model
 from edge_intox.outputs.stream import Stream
 from edge_intox.profile.archive import MAX_BYTES, Archive
 from edge_intox.profile.enrollment import Enrollment
+from edge_intox.profile.history import PastTrip
 from edge_intox.profile.selection import AIM_SPEECH_S
+from edge_intox.profile.session import Consent
 from edge_intox.profile.store import ProfileStore
+from edge_intox.profile.sync import sync_profile
+from edge_intox.spoken.dialogue import Dialogue
+from edge_intox.spoken.enrollment import enroll_by_voice
 
 CHUNK_BYTES = 1 << 16
 
@@ -41,8 +45,12 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
         case p.Diagnose():
             for finding in diagnose(service.read_config, lambda _: _recent_audio(service)):
                 client.reply(finding)
-        case p.CheckDriver(name):
-            return _check(service, name, client)
+        case p.CheckDriver():
+            return _check(service, request, client)
+        case p.Sync(name, size):
+            with _uploaded(client, size, store) as file:
+                result = sync_profile(store, name, Archive(file, name), model)
+            return client.reply(p.SyncResult(result))
         case p.Export(name):
             with store.open(name) as file:
                 client.reply(p.Download(os.fstat(file.fileno()).st_size))
@@ -57,8 +65,11 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
         case p.ResetTrip():
             runner.reset()
         case p.NameDriver(name):
-            service.reload_profiles()
-            runner.name_driver(store.name(name))
+            _name_driver(service, name)
+        case p.StopTrip():
+            runner.stop_ignition()
+        case p.StartTrip():
+            runner.start_ignition()
         case p.Pause():
             runner.pause()
         case p.Resume():
@@ -69,7 +80,9 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
             store.require_savable(name, mode)
             with _uploaded(client, size, store) as file:
                 archive = Archive(file, name)
-                store.save_all(name, archive.speech(), model, mode, archive.history)
+                store.save_all(
+                    name, archive.speech(), model, mode, archive.history, archive.withdrawn_at
+                )
         case p.Delete(name, int(session)):
             store.delete_session(name, session, model)
         case p.Delete(name):
@@ -77,6 +90,8 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
             service.reload_profiles(deleted=store.name(name))
         case p.SetLearning(name, agreed):
             store.set_learning(name, agreed=agreed)
+        case p.Learn(name, check_id, PastTrip() as check, is_check=True):
+            store.learn_check(name, check_id, check)
         case p.Learn(name, trip_id, trip):
             store.learn(name, trip_id, trip)
         case p.EraseHistory(name):
@@ -97,35 +112,59 @@ def _follow(service: Service, client: Connection) -> None:
     service.publisher.retire([worker])
 
 
+def _name_driver(service: Service, typed: str) -> None:
+    """An unknown badge changes nothing, or it would be a way not to be heard."""
+    service.reload_profiles()
+    runner, name = service.runner, None
+    try:
+        runner.name_driver(name := runner.resources.store.name(typed))
+    except ProfileError:
+        runner.report(Problem("unknown_driver", "no profile of that name can be used", name))
+        raise
+
+
 def _enroll(service: Service, request: p.Enroll, client: Connection) -> None:
     """The audio stays in the daemon: the socket gives nobody a way to listen in on the car."""
-    store, model = service.runner.resources.store, service.runner.resources.model
-    store.require_savable(request.name, request.mode)
-    enrollment = Enrollment(model)
-    with service.runner.shared_microphone(to_enroll=True) as source:
-        for progress in enrollment.listen(source, AIM_SPEECH_S):
+    runner, name, mode = service.runner, request.name, request.mode
+    store, model = runner.resources.store, runner.resources.model
+    store.require_savable(name, mode)
+    if runner.why_closed:
+        raise DaemonError(runner.why_closed)
+    with runner.microphone.lent(to_enroll=True) as source:
+        if spoken := _spoken(service, request):
+            dialogue = Dialogue.configured(spoken)
+            runner.microphone.speaker = dialogue.speaker
+            steps = enroll_by_voice(dialogue, source, store, model, name, mode, learn=request.learn)
+        else:
+            steps = _enroll_in_silence(request, source, store, model)
+        for progress in steps:
             client.reply(progress)  # fails, and so cancels, once the client has gone
-    speech = enrollment.finish("the microphone")
+
+
+def _enroll_in_silence(
+    request: p.Enroll, source: Iterator[Block], store: ProfileStore, model: Model
+) -> Iterator[Progress]:
+    enrollment, consent = Enrollment(model), Consent.now(request.consent)
+    yield from enrollment.listen(source, AIM_SPEECH_S)
+    speech = enrollment.finish("the microphone").guided(consent, with_task=request.task)
     del enrollment  # and with it a second copy of the speech
     store.save(request.name, speech, model, request.mode)
+    if request.learn:
+        store.set_learning(request.name, agreed=True)
 
 
-def _check(service: Service, name: str | None, client: Connection) -> None:
-    """The trip hears the reading too, so a check can sound the outputs and cannot mute them."""
-    service.reload_profiles()
-    runner, resources = service.runner, service.runner.resources
-    if name is not None and resources.store.name(name) not in resources.profiles:
-        resources.store.load(name, resources.model)  # raises why not
-    profiles = resources.profiles.values()
-    check = Check(Detector(resources.model, *profiles, driver=name, config=resources.config))
-    with runner.shared_microphone(to_enroll=False) as source:
-        for progress in check.listen(source):
+def _check(service: Service, request: p.CheckDriver, client: Connection) -> None:
+    def report(progress: Progress) -> None:
+        # A spoken check needs no client, so a script may start one and hang up.
+        with suppress(OSError) if request.speak else nullcontext():
             client.reply(progress)
-    answer, trip = check.answer(), runner.summary()
-    if trip.state is State.ALARM and answer.driver in (None, trip.driver):
-        answer = replace(answer, driver=trip.driver, state=trip.state)
-        answer = replace(answer, reasons=trip.reasons, reason_codes=trip.reason_codes)
-    client.reply(answer)
+
+    client.reply(service.check(request.name, _spoken(service, request), report))
+
+
+def _spoken(service: Service, request: p.Enroll | p.CheckDriver) -> Config | None:
+    config = service.runner.resources.config
+    return in_language(config, request.language) if request.speak else None
 
 
 @contextmanager

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from edge_intox.outputs.envelope import clock_is_set, uptime_s
+from edge_intox import clock
+from edge_intox.clock import uptime_s
 from edge_intox.profile.history import Lesson, PastTrip
 
 # Most trips end in a power cut, so one is also stored while it lasts, at most this often.
@@ -19,6 +20,11 @@ class Pending(NamedTuple):
     trip_id: str
     trip: PastTrip | None
     has_ended: bool
+
+
+def dated(trip: PastTrip) -> PastTrip:
+    now = datetime.now().astimezone().replace(microsecond=0)
+    return replace(trip, time=now if clock.is_set() else None)
 
 
 class Lessons:
@@ -45,6 +51,6 @@ class Lessons:
 
     def _add(self, trip_id: str, lessons: Iterable[Lesson], *, has_ended: bool) -> None:
         for driver, trip in lessons:
-            time = datetime.now().astimezone().replace(microsecond=0) if clock_is_set() else None
-            dated = replace(trip, time=time) if trip else None
-            self._pending[driver, trip_id] = Pending(driver, trip_id, dated, has_ended)
+            self._pending[driver, trip_id] = Pending(
+                driver, trip_id, trip and dated(trip), has_ended
+            )

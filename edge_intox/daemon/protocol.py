@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from edge_intox.config import Config, user_folder
+from edge_intox.config import Config, Language, user_folder
 from edge_intox.events import Basis, Event, Progress, Reason, State
-from edge_intox.profile import Mode
+from edge_intox.profile import ConsentMethod, Mode, Synced
 from edge_intox.profile.history import PastTrip
 
 MAX_REQUEST_BYTES = 4096
@@ -57,17 +57,33 @@ class Resume(_Request, frozen=True, tag="resume"):
     pass
 
 
+class StopTrip(_Request, frozen=True, tag="stop"):
+    pass
+
+
+class StartTrip(_Request, frozen=True, tag="start"):
+    pass
+
+
 class Enroll(_Request, frozen=True, tag="enroll"):
     """From the daemon's microphone. Hanging up before the last reply cancels it."""
 
     name: str
     mode: Mode = "new"
+    speak: bool = False
+    language: Language | None = None
+    learn: bool = False
+    # Unless the daemon speaks: how the client got consent, and whether it asks for the task.
+    consent: ConsentMethod = "declared"
+    task: bool = False
 
 
 class CheckDriver(_Request, frozen=True, tag="check"):
-    """With the daemon's microphone. Without a name, the voice picks among the drivers."""
+    """With the daemon's microphone. Without a name it is the trip's driver, or else by voice."""
 
     name: str | None = None
+    speak: bool = False
+    language: Language | None = None
 
 
 class Import(_Request, frozen=True, tag="import"):
@@ -76,6 +92,13 @@ class Import(_Request, frozen=True, tag="import"):
     name: str
     size: int
     mode: Mode = "new"
+
+
+class Sync(_Request, frozen=True, tag="sync"):
+    """`size` bytes of a profile follow."""
+
+    name: str
+    size: int
 
 
 class Export(_Request, frozen=True, tag="export"):
@@ -102,6 +125,7 @@ class Learn(_Request, frozen=True, tag="learn"):
     name: str
     trip_id: str
     trip: PastTrip | None
+    is_check: bool = False
 
 
 class EraseHistory(_Request, frozen=True, tag="erase_history"):
@@ -117,9 +141,12 @@ Request = (
     | NameDriver
     | Pause
     | Resume
+    | StopTrip
+    | StartTrip
     | Enroll
     | CheckDriver
     | Import
+    | Sync
     | Export
     | Delete
     | GetHistory
@@ -158,6 +185,14 @@ class Status(_Reply, frozen=True, tag="status"):
     problems: list[str]
     reason_codes: tuple[Reason, ...] = ()
     config: str | None = None  # the file that a reload would read
+    stopped: bool = False
+    version: str = ""
+    model: str = ""
+    config_version: str = ""
+
+
+class SyncResult(_Reply, frozen=True, tag="synced"):
+    result: Synced
 
 
 class Download(_Reply, frozen=True, tag="profile"):
@@ -172,4 +207,4 @@ class Finding(_Reply, frozen=True, tag="finding"):
     detail: str  # for a fault, with its cure
 
 
-Reply = Failure | Status | Progress | Download | Finding | Event
+Reply = Failure | Status | SyncResult | Progress | Download | Finding | Event

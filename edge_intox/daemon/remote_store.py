@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import IO
 
 import msgspec
@@ -21,7 +22,7 @@ from edge_intox.errors import DaemonError
 from edge_intox.events import Progress
 from edge_intox.model.folder import Model
 from edge_intox.profile import Mode
-from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.archive import Speech
 from edge_intox.profile.history import History, PastTrip
 from edge_intox.profile.profile import Profile
 from edge_intox.profile.store import ProfileStore
@@ -45,19 +46,20 @@ class RemoteStore(ProfileStore):
     def save_all(
         self,
         name: str,
-        sessions: Iterable[SoberSpeech],
+        sessions: Iterable[Speech],
         model: Model,
         mode: Mode,
         history: History | None = None,
+        withdrawn_at: datetime | None = None,
     ) -> Profile:
         file = io.BytesIO()
-        write_profile(file, self.name(name), sessions, model, history)
+        write_profile(file, self.name(name), sessions, model, history, withdrawn_at)
         self.daemon.tell(Import(name, file.tell(), mode), file.getvalue())
         return self.load(name, model)
 
-    def enroll(self, name: str, mode: Mode) -> Iterator[Progress]:
+    def enroll(self, request: Enroll) -> Iterator[Progress]:
         """Through the daemon's microphone."""
-        for reply in self.daemon.replies(Enroll(name, mode)):
+        for reply in self.daemon.replies(request):
             if not isinstance(reply, Progress):
                 return
             yield reply
@@ -74,6 +76,9 @@ class RemoteStore(ProfileStore):
 
     def learn(self, name: str, trip_id: str, trip: PastTrip | None) -> None:
         self.daemon.tell(Learn(self.name(name), trip_id, trip))
+
+    def learn_check(self, name: str, check_id: str, check: PastTrip) -> None:
+        self.daemon.tell(Learn(self.name(name), check_id, check, is_check=True))
 
     def erase_history(self, name: str) -> None:
         self.daemon.tell(EraseHistory(self.name(name)))

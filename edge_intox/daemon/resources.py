@@ -4,17 +4,22 @@ import dataclasses
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 from edge_intox.config import Config
 from edge_intox.errors import ProfileError
+from edge_intox.events import Problem
 from edge_intox.model.folder import BUNDLED, HEAD, TRUNK, Model, read_spec, read_verified
 from edge_intox.outputs.board import vehicle_name
+from edge_intox.outputs.envelope import Versions
 from edge_intox.profile.profile import Profile
 from edge_intox.profile.store import ProfileStore
 
 # Differs after any change to a file, to its permissions too.
 Stamp = tuple[int, int, int]
+
+MAX_REPORTED_PROFILES = 20
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +42,18 @@ class Resources:
         if old and (old.model.spec, old.store.folder) == (model.spec, store.folder):
             new = dataclasses.replace(old, config=config, vehicle=new.vehicle)
         return new.with_current_profiles()
+
+    @cached_property
+    def versions(self) -> Versions:
+        return Versions.of(self.model, self.config)
+
+    @cached_property
+    def reported_problems(self) -> list[Problem]:
+        """`problems` give a file's path, and with it a name that the outputs may not be told."""
+        detail = "it cannot be used. `edge-intox status` in the vehicle says why."
+        return [Problem("profile_unreadable", detail, name or None) for name in self.problems][
+            :MAX_REPORTED_PROFILES
+        ]
 
     def with_current_profiles(self) -> Self:
         """Return itself if none has changed. One that cannot be read stays as it was loaded."""

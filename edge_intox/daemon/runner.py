@@ -2,76 +2,92 @@
 
 import logging
 import math
-import queue
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_intox.audio import Block, Gap, Samples, duration_s, main_samples
+from edge_intox.clock import uptime_s
+from edge_intox.daemon.keeper import Found, TripKeeper
 from edge_intox.daemon.lessons import Lessons, Pending
 from edge_intox.daemon.recovery import Closed
 from edge_intox.daemon.resources import Resources
-from edge_intox.daemon.trip_file import TripFile, TripRecord
+from edge_intox.daemon.shared_microphone import SharedMicrophone
+from edge_intox.daemon.shift import Moment
+from edge_intox.daemon.trip_file import TripRecord
 from edge_intox.detector import Detector
-from edge_intox.errors import DaemonError, MicrophoneError, SavedTripError
-from edge_intox.events import Event, Health, Scored, StateChanged, Summary
-from edge_intox.outputs.envelope import Envelope, new_trip, uptime_s
+from edge_intox.errors import SavedTripError
+from edge_intox.events import Event, Health, Problem, State, StateChanged, Summary
+from edge_intox.outputs.disclosure import shared
+from edge_intox.outputs.envelope import Envelope, Published, new_trip
 from edge_intox.outputs.outbox import erase_stored
 from edge_intox.outputs.publisher import Publisher
 from edge_intox.outputs.redaction import without_driver
 
-# Changes of state are saved at once, and the evidence between them this often.
-SAVE_EVERY_S = 60
 # A faulty driver can lose audio several times a second, so losses are added up.
 REPORT_LOSSES_EVERY_S = 30
 RECENT_BLOCKS = 3
+OPENING = "opening the microphone"
 PAUSED = "listening is paused, so the microphone is closed. Run: edge-intox trip resume"
+STOPPED = "the ignition is off, so the microphone is closed. Run: edge-intox trip start"
 
 log = logging.getLogger(__name__)
 
 
 class TripRunner:
-    def __init__(self, resources: Resources, publisher: Publisher, file: TripFile) -> None:
-        self.resources, self._publisher, self._file = resources, publisher, file
+    def __init__(self, resources: Resources, publisher: Publisher, keeper: TripKeeper) -> None:
+        self.resources, self._publisher, self._keeper = resources, publisher, keeper
         self.paused = False
         self.trip, self._sequence = "", 0
-        self.health = Health(0.0, "starting", "opening the microphone")
+        self.health = Health(0.0, "starting", OPENING)
         self.recent: deque[Samples] = deque(maxlen=RECENT_BLOCKS)  # for `doctor` to measure
+        self.microphone = SharedMicrophone()
         self._lock = threading.Lock()
-        self._listener: queue.SimpleQueue[Block] | None = None
-        self._is_enrolling = False
         self._lost_s, self._losses_reported_at = 0.0, -math.inf
-        self._saved_at, self._is_saved = uptime_s(), True
+        self._problems: dict[str, Problem] = {}  # by code, beside those of the profiles
+        self._badge: str | None = None  # the last driver who was named to this process
+        self._has_new_alarm = False  # likewise
         self._lessons = Lessons()
         self._detector = Detector(
             resources.model, *resources.profiles.values(), config=resources.config
         )
-        events = self._detector.wait(self._restore(), "starting", self.health.detail)
+        found = keeper.find(resources.config)
+        self._shift = found.shift
+        events = self._detector.wait(self._restore(found), "starting", OPENING)
         events += self._use(resources)
-        is_new = not self.trip
         # After a restart only an alarm is published again. Any other state needs new speech.
         *_, state = (event for event in events if isinstance(event, StateChanged))
-        self._publish(
-            [msgspec.structs.replace(state, previous=None, begins_trip=is_new)]
-            + [event for event in events if isinstance(event, Health)]
-        )
+        opening = replace(state, previous=None, begins_trip=not self.trip)
+        healths = [event for event in events if isinstance(event, Health)]
+        self._publish([opening, *healths], owed=found.owed, save=True)
+        self._has_new_alarm = False
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._shift.stopped is not None
+
+    @property
+    def why_closed(self) -> str | None:
+        return STOPPED if self.is_stopped else PAUSED if self.paused else None
 
     def wants_audio(self) -> bool:
-        return not self.paused
+        return not self.why_closed
 
     def hear(self, block: Block) -> None:
         with self._lock:
-            self._publish([*self._detect(block), *self._losses(REPORT_LOSSES_EVERY_S)])
-            if isinstance(block, Gap) or self.paused:
+            self._end_after_a_long_stop()
+            is_own_sound = self._publisher.is_sounding() or self.microphone.is_sounding()
+            events = self._detect(block, is_own_sound=is_own_sound)
+            self._publish([*events, *self._losses(REPORT_LOSSES_EVERY_S)])
+            if isinstance(block, Gap) or self.why_closed:
                 self.recent.clear()
             else:
                 self.recent.append(main_samples(block))
-            if self._listener:
-                is_chime = self._publisher.is_sounding() and not isinstance(block, Gap)
-                self._listener.put(Gap(duration_s(block)) if is_chime else block)
+            lent = Closed(0, self.why_closed) if self.why_closed else block
+            self.microphone.put(lent, is_own_sound=is_own_sound)
 
     def summary(self) -> Summary:
         with self._lock:
@@ -80,27 +96,73 @@ class TripRunner:
     def reset(self) -> None:
         """This also ends a pause, so that one that was forgotten does not last for ever."""
         with self._lock:
-            self._publish([*self._resume(), *self._detector.reset()], save=True)
+            self._end_after_a_long_stop()
+            ended = self._shift.stopped
+            self._open(ends_pause=True, starts=True)
+            self._publish(self._detector.reset(), save=True, ended=ended)
 
-    def name_driver(self, name: str) -> None:
+    def stop_ignition(self) -> None:
         with self._lock:
-            self._publish(self._detector.name_driver(name), save=True)
+            if not self.is_stopped:
+                self._shift.stopped = Moment.now()
+                self._publish(self._detector.finish())
+                self._detector.note_stop()
+                self._close()
+
+    def start_ignition(self) -> None:
+        with self._lock:
+            self._end_after_a_long_stop()
+            if not self._shift.began:
+                self._shift.began, self._shift.check_is_due = Moment.now(), True
+            self._open(starts=True)
 
     def pause(self) -> None:
         with self._lock:
             self.paused = True
-            if self._listener:
-                self._listener.put(Closed(0, PAUSED))
-            self._publish(self._detect(Closed(0, None)), save=True)
+            self._close()
 
     def resume(self) -> None:
         with self._lock:
-            self._publish(self._resume(), save=True)
+            self._open(ends_pause=True)
+
+    def name_driver(self, name: str) -> None:
+        with self._lock:
+            self._end_after_a_long_stop()
+            events = self._detector.name_driver(name)
+            self._shift.check_is_due |= any(map(_begins_trip, events))
+            self._badge = name
+            self._problems.pop("unknown_driver", None)
+            self._publish(events, save=True)
+            if self.is_stopped:  # somebody is about to drive, so the stop is not yet a long one
+                self._shift.stopped = Moment.now()
 
     def use(self, new: Resources) -> None:
         """A profile that has gone may only have been moved, so its driver's alarm stays."""
         with self._lock:
             self._publish(self._use(new), save=True)
+
+    def report(self, problem: Problem) -> None:
+        """It stands in `health` until it is `mended`, or replaced by another of its code."""
+        with self._lock:
+            self._problems[problem.code] = problem
+            self._publish([])
+
+    def mended(self, code: str) -> None:
+        with self._lock:
+            self._problems.pop(code, None)
+            self._publish([])
+
+    def publish_check(self, answer: Summary) -> None:
+        with self._lock:
+            self._publish([answer])
+
+    def take_due_check(self) -> bool:
+        """Whether a shift has begun, and can be heard. It says so once."""
+        with self._lock:
+            if is_due := self._shift.check_is_due and not (self.why_closed or self._is_opening):
+                self._shift.check_is_due = False
+                self._publish([], save=self.resources.config.check.at_shift_start)
+            return is_due
 
     def lessons(self, *, now: bool = False) -> list[Pending]:
         """Hand over what is due to be stored. That is slow, so it is left to another thread."""
@@ -112,45 +174,68 @@ class TripRunner:
         """Nothing is kept of a deleted driver, not even an alarm."""
         with self._lock:
             self._publisher.forget(name)
+            self._keeper.forget(name)
+            self._badge = None if self._badge == name else self._badge
             events = [without_driver(event, name) for event in self._detector.forget(name)]
-            self._publish([event for event in events if event], save=True)
+            self._publish([event for event in events if event], save=True, erased=name)
         self._publisher.sync()
         erase_stored(self.resources.config, name)  # also if MQTT is no longer configured
 
     def stop(self) -> None:
+        """The daemon stops. The trip goes on if it is started again."""
         with self._lock:
             summary = self._detector.summary()
             stopping = self._detector.wait(0, "stopped", "the daemon was told to stop")
-            self._publish([*self._losses(0), *stopping, summary], save=True)
+            self._publish([*self._losses(0), *stopping], save=True)
+            self._publisher.publish(self._envelope(summary), only_at_the_device=True)
 
-    @contextmanager
-    def shared_microphone(self, *, to_enroll: bool) -> Iterator[Iterator[Block]]:
-        """Yield the audio for an enrollment or a check. It must never leave the daemon."""
-        blocks: queue.SimpleQueue[Block] = queue.SimpleQueue()
-        with self._lock:
-            if self.paused:
-                raise DaemonError(PAUSED)
-            if self._listener:
-                raise DaemonError("somebody else is enrolling or being checked. Wait for them.")
-            self._listener, self._is_enrolling = blocks, to_enroll
-        try:
-            yield _while_open(blocks)
-        finally:
-            self._listener, self._is_enrolling = None, False
+    @property
+    def _is_opening(self) -> bool:
+        return self.health.status in ("starting", "paused")
 
     def _use(self, new: Resources) -> list[Event]:
         self.resources = new
         return self._detector.use(new.model, *new.profiles_for(self.trip), config=new.config)
 
-    def _detect(self, block: Block) -> list[Event]:
+    def _close(self) -> None:
+        self.microphone.put(Closed(0, self.why_closed))
+        self._publish(self._detect(Closed(0, None)), save=True)
+
+    def _open(self, *, ends_pause: bool = False, starts: bool = False) -> None:
+        shift, was_closed = self._shift, self.why_closed
+        shift.check_is_due |= starts and not shift.began
+        shift.stopped = None if starts else shift.stopped
+        self.paused &= not ends_pause
+        is_opened = was_closed and not self.why_closed
+        self._publish(self._detector.wait(0, "starting", OPENING) if is_opened else [], save=True)
+
+    def _end_after_a_long_stop(self) -> None:
+        shift, long_s = self._shift, self.resources.config.trip.long_stop_s
+        if (cut := shift.cut) and (off_s := cut.length_s()) is not None:
+            shift.cut = None
+            shift.check_is_due |= off_s >= long_s
+            # An alarm that has come since is about this shift, and must not end with the last.
+            if off_s >= long_s and cut.is_in_trip and not self._has_new_alarm:
+                self.paused = False
+                self._publish(self._detector.reset(), ended=Moment(None, cut.began))
+                if self._badge in self.resources.profiles:
+                    self._publish(self._detector.name_driver(self._badge), save=True)
+        is_long = shift.stopped and (shift.stopped.age_s() or 0) >= long_s
+        if is_long and (shift.began or self._badge):
+            self.paused, self._badge = False, None
+            self._publish(self._detector.reset(), save=True)
+
+    def _detect(self, block: Block, *, is_own_sound: bool = False) -> list[Event]:
         detector, seconds = self._detector, duration_s(block)
-        if self.paused:
-            return detector.wait(seconds, "paused", "the microphone is closed until `trip resume`")
+        if self.why_closed:
+            command = "start" if self.is_stopped else "resume"
+            detail = f"the microphone is closed until `trip {command}`"
+            return detector.wait(seconds, "paused", detail)
         if isinstance(block, Closed):
             return detector.wait(seconds, "no_audio" if block.cause else None, block.cause or "")
-        if self._is_enrolling:
+        if self.microphone.is_enrolling:
             return detector.wait(seconds, "paused", "a driver is enrolling")
-        if self._publisher.is_sounding():
+        if is_own_sound:
             return detector.wait(seconds)
         if not isinstance(block, Gap):
             return detector.feed(block)
@@ -163,52 +248,85 @@ class TripRunner:
         lost_s, self._lost_s, self._losses_reported_at = self._lost_s, 0.0, uptime_s()
         return [Health.lost(self._detector.t, lost_s)]
 
-    def _resume(self) -> list[Event]:
-        was_paused, self.paused = self.paused, False
-        return self._detector.wait(0, "starting", "opening the microphone") if was_paused else []
-
-    def _restore(self) -> float:
+    def _restore(self, found: Found) -> float:
         """Return for how long nobody listened."""
+        if not (saved := found.trip):
+            return 0.0
+        # A driver with no file may have been deleted, so they are not spoken of.
+        enrolled = None if "" in self.resources.problems else self.resources.stamps
         try:
-            if not (saved := self._file.load()):
-                return 0.0
-            # A driver with no file may have been deleted, so they are not spoken of.
-            enrolled = None if "" in self.resources.problems else self.resources.stamps
             self._detector.restore(bytes(saved.detector), enrolled=enrolled)
-        except (OSError, ValueError, SavedTripError) as error:
-            log.warning('cannot read "%s", so a new trip begins: %s', self._file.path, error)
+        except SavedTripError as error:
+            log.warning("a new trip begins: %s", error)
             return 0.0
         self.trip, self._sequence, self.paused = saved.trip, saved.sequence, saved.paused
-        return uptime_s() - saved.uptime_s
+        if not (self._shift.began or self.is_stopped):  # release 0.2.0 saved it
+            self._shift.began = Moment(None)
+        if found.after_power_cut:
+            self._detector.note_stop()
+        return found.unheard_s
 
-    def _publish(self, events: list[Event], *, save: bool = False) -> None:
-        messages = list(map(self._stamped, events))
-        self._is_saved &= not any(isinstance(event, Scored | Health) for event in events)
-        is_due = not self._is_saved and uptime_s() - self._saved_at >= SAVE_EVERY_S
-        # Save before publishing, so that every alarm that was published survives a crash.
-        if save or is_due or any(message.is_retained for message in messages):
-            detector = msgspec.Raw(self._detector.save())
-            self._file.save(
-                TripRecord(uptime_s(), self.trip, self._sequence, self.paused, detector)
-            )
-            self._saved_at, self._is_saved = uptime_s(), self._file.fault is None
+    def _publish(
+        self,
+        events: Sequence[Event],
+        *,
+        save: bool = False,
+        owed: Sequence[Envelope] = (),
+        ended: Moment | None = None,
+        erased: str | None = None,
+    ) -> None:
+        """If a trip ends in these events, it does so at `ended`, and says nothing of `erased`."""
+        messages = [*owed, *(m for e in events for m in self._stamped(e, ended, erased))]
+        if self.health.problems != self._all_problems():
+            messages += self._stamped(replace(self.health, t=self._detector.t))
+        state = self._shift, self._sequence, self.resources.config
+        self._keeper.note(messages, *state, self._record, self._draft, save=save)
         for message in messages:
-            if isinstance(event := message.event, Health):
-                log.info("%s: %s", event.status.replace("_", " "), event.detail)
-                self.health = event if message.is_retained else self.health
             self._publisher.publish(message)
 
-    def _stamped(self, event: Event) -> Envelope:
-        self._sequence += isinstance(event, StateChanged | Health)
-        if isinstance(event, StateChanged) and event.begins_trip:
-            self._lessons.add_ended(self.trip, self._detector.ended_lessons())
-            self.trip = new_trip()
-        basis = self.resources.model.basis
-        return Envelope(event, self.resources.vehicle, self.trip, self._sequence, basis)
+    def _stamped(
+        self, event: Event, ended: Moment | None = None, erased: str | None = None
+    ) -> Iterator[Envelope]:
+        if _begins_trip(event):
+            for summary in self._detector.ended_summaries():
+                left = without_driver(summary, erased) if erased else summary
+                if self._shift.began and isinstance(left, Summary):
+                    yield from self._stamped(self._shift.dated(left, ended))
+            self._begin_trip()
+        if isinstance(event, Health):
+            if (event.status, event.detail) != (self.health.status, self.health.detail):
+                log.info("%s: %s", event.status.replace("_", " "), event.detail)
+            if event.status != "audio_lost":
+                self.health = event = replace(event, problems=self._all_problems())
+        elif isinstance(event, Summary):
+            event = shared(event, self.resources.config.privacy)
+        self._has_new_alarm |= isinstance(event, StateChanged) and event.state is State.ALARM
+        self._sequence += isinstance(event, Published)
+        yield self._envelope(event)
+
+    def _begin_trip(self) -> None:
+        self._lessons.add_ended(self.trip, self._detector.ended_lessons())
+        self._problems.pop("unknown_driver", None)
+        if self.trip and (cut := self._shift.cut):
+            self._shift.cut = replace(cut, is_in_trip=False)
+        self.trip, self._shift.began = new_trip(), None if self.is_stopped else Moment.now()
+
+    def _all_problems(self) -> tuple[Problem, ...]:
+        return (*self._problems.values(), *self.resources.reported_problems)
+
+    def _envelope(self, event: Event) -> Envelope:
+        resources = self.resources
+        stamp = resources.vehicle, self.trip, self._sequence, resources.model.basis
+        return Envelope(event, *stamp, versions=resources.versions)
+
+    def _record(self) -> TripRecord:
+        detector = msgspec.Raw(self._detector.save())
+        return TripRecord(uptime_s(), self.trip, self._sequence, self.paused, detector, self._shift)
+
+    def _draft(self) -> Envelope:
+        summary = self._shift.dated(self._detector.trip_summary())
+        return self._envelope(shared(summary, self.resources.config.privacy))
 
 
-def _while_open(blocks: queue.SimpleQueue[Block]) -> Iterator[Block]:
-    while True:
-        if isinstance(block := blocks.get(), Closed) and block.cause:
-            raise MicrophoneError(block.cause)
-        yield block
+def _begins_trip(event: Event) -> bool:
+    return isinstance(event, StateChanged) and event.begins_trip

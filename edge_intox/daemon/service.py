@@ -6,26 +6,34 @@ import queue
 import signal
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from edge_intox.audio import Block
-from edge_intox.config import Config, config_file
+from edge_intox.config import Config, config_file, state_name
 from edge_intox.daemon.allocator import keep_heap_small, trim_heap
+from edge_intox.daemon.checking import DaemonCheck
 from edge_intox.daemon.discovery import config_name
+from edge_intox.daemon.keeper import TripKeeper
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
 from edge_intox.daemon.resources import Resources
 from edge_intox.daemon.runner import TripRunner
 from edge_intox.daemon.systemd import Notifier
 from edge_intox.daemon.trip_file import TripFile
-from edge_intox.errors import ConfigError, EdgeIntoxError
+from edge_intox.daemon.trip_on_disk import TripOnDisk, trips_folder
+from edge_intox.errors import ConfigError, EdgeIntoxError, extra
+from edge_intox.events import Problem, Progress, Summary
 from edge_intox.outputs.publisher import Publisher, configured_outputs
 from edge_intox.outputs.stream import Stream
 from edge_intox.outputs.worker import OutputWorker
 
 # Profiles that appear in the folder by any other way than the socket are noticed this soon.
 LOOK_EVERY_S = 2.0
+
+FAILURES = ("check_failed", "button_failed")
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +57,9 @@ class Service:
         self._systemd = Notifier()
         self._reloading = threading.Lock()
         self._refused: str | None = None
-        self._trip_file = TripFile(run_folder(config))
+        disk = TripOnDisk(trips_folder(config) / f"{state_name(config_file(config_option))}.json")
+        self._keeper = TripKeeper(TripFile(run_folder(config)), disk)
+        self._button: threading.Thread | None = None
         self.publisher = Publisher()
         resources = Resources.load(config)
         outputs = configured_outputs(config, resources.vehicle)
@@ -58,7 +68,7 @@ class Service:
         }
         if as_json:
             self.publisher.add("--json", Stream(lambda line: os.write(1, line)))
-        self.runner = TripRunner(resources, self.publisher, self._trip_file)
+        self.runner = TripRunner(resources, self.publisher, self._keeper)
         self.microphone = Microphone(
             lambda: self.runner.resources.config.audio, self.runner.wants_audio
         )
@@ -77,8 +87,8 @@ class Service:
 
     def status(self) -> Status:
         runner, resources, summary = self.runner, self.runner.resources, self.runner.summary()
-        problems = [self._refused, self._trip_file.fault, self._trip_file.on_disk]
-        problems += resources.problems.values()
+        problems = [self._refused, *self._keeper.faults, *resources.problems.values()]
+        problems += [e.detail for e in runner.health.problems or () if e.code in FAILURES]
         file = config_file(self._config_option)
         return Status(
             summary.state,
@@ -99,6 +109,8 @@ class Service:
             problems=[problem for problem in problems if problem],
             reason_codes=summary.reason_codes,
             config=config_name(file) if file else None,
+            stopped=runner.is_stopped,
+            **asdict(resources.versions),
         )
 
     def reload(self) -> str | None:
@@ -107,8 +119,10 @@ class Service:
             try:
                 self._reload()
                 self._refused = None
+                self.runner.mended("configuration_refused")
             except (EdgeIntoxError, OSError) as error:
                 self._refused = f"not reloaded, so the old settings hold: {error}"
+                self.runner.report(Problem("configuration_refused", self._refused))
             log.warning("%s", self._refused or "reloaded")
             return self._refused
 
@@ -123,6 +137,48 @@ class Service:
     def reload_history(self, name: str) -> None:
         with self._reloading:
             self.runner.use(self.runner.resources.with_history(name))
+
+    def check(
+        self, name: str | None, spoken: Config | None, report: Callable[[Progress], None]
+    ) -> Summary:
+        self.reload_profiles()
+        name = None if name is None else self.runner.resources.store.name(name)
+        answer = (check := DaemonCheck(self.runner, name, spoken)).run(report)
+        for driver in check.learned_for:
+            self.reload_history(driver)
+        return answer
+
+    def _check_by_itself(self) -> None:
+        try:
+            self.check(None, self.runner.resources.config, lambda _: None)
+        except (EdgeIntoxError, OSError) as error:
+            log.warning("a check failed: %s", error)
+
+    def _watch_button(self, line: str) -> None:
+        """For as long as the configuration names the same one."""
+        try:
+            with extra("gpio", "check.button"):
+                from edge_intox.daemon.button import presses
+            with closing(presses(line)) as pressed:
+                while line == self.runner.resources.config.check.button:
+                    is_pressed = next(pressed)
+                    self.runner.mended("button_failed")
+                    if is_pressed:
+                        self._check_by_itself()
+        except (EdgeIntoxError, OSError) as error:
+            self.runner.report(Problem("button_failed", f"check.button: {error}"))
+
+    def _start_what_is_due(self) -> None:
+        settings = self.runner.resources.config.check
+        if self.runner.take_due_check() and settings.at_shift_start:
+            threading.Thread(target=self._check_by_itself, name="check", daemon=True).start()
+        if not settings.button:
+            self.runner.mended("button_failed")
+        elif not (self._button and self._button.is_alive()):
+            self._button = threading.Thread(
+                target=self._watch_button, args=[settings.button], daemon=True
+            )
+            self._button.start()
 
     def _learn(self, *, now: bool = False) -> None:
         for driver, trip_id, trip, has_ended in self.runner.lessons(now=now):
@@ -149,6 +205,8 @@ class Service:
             if getattr(config.outputs, name) == getattr(old.config.outputs, name)
             and new.vehicle == old.vehicle
         }
+        for name, worker in kept.items():
+            worker.output.pseudonym_key = outputs[name].pseudonym_key
         self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
         self.runner.use(new)
         self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}
@@ -159,6 +217,7 @@ class Service:
                 self._hangups.get(timeout=LOOK_EVERY_S)
                 self.reload()
             self.reload_profiles()
+            self._start_what_is_due()
             self._learn()
             trim_heap()
 

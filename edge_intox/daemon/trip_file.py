@@ -7,10 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from edge_intox import clock
+from edge_intox.daemon.shift import Shift
 from edge_intox.daemon.tmpfs import memory_folder, new_memory_folder
 from edge_intox.files.private import draft_of, replacing
 
-BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 NAME = "trip.json"
 
 log = logging.getLogger(__name__)
@@ -22,12 +23,13 @@ class TripRecord(msgspec.Struct, frozen=True):
     sequence: int
     paused: bool
     detector: msgspec.Raw
+    shift: Shift = msgspec.field(default_factory=Shift)
 
 
 class TripFile:
     def __init__(self, run_folder: Path) -> None:
         self._run_folder = run_folder
-        self._boot = BOOT_ID.read_text().strip()
+        self._boot = clock.boot()
         self.fault: str | None = None
         self.on_disk: str | None = None  # a warning, where there is no tmpfs
 

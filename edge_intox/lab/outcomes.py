@@ -26,6 +26,7 @@ class Outcome:
     scored: list[Scored]
     alarm_after_s: float | None  # of scored speech
     lessons: Sequence[Lesson] = ()
+    ever_referred: bool = False
 
     @property
     def speaker(self) -> str:
@@ -34,6 +35,10 @@ class Outcome:
     @property
     def alarmed(self) -> bool:
         return self.alarm_after_s is not None
+
+    @property
+    def cues(self) -> dict[str, float]:
+        return self.summary.cues or {}
 
     @property
     def referred(self) -> bool:
@@ -50,31 +55,28 @@ def outcome(
 ) -> Outcome:
     detector = Detector(model, *profiles, driver=driver)
     scored: list[Scored] = []
-    assessed, alarm_after_s = False, None
+    assessed, ever_referred, alarm_after_s = False, False, None
     for event in detector.process(trip.stream):
         if isinstance(event, Scored):
             scored.append(event)
         elif isinstance(event, StateChanged):
             assessed |= event.state is not State.UNKNOWN
+            ever_referred |= event.state is State.SUSPECT  # the only way to an alarm
             if event.state is State.ALARM and alarm_after_s is None:
                 alarm_after_s = len(scored) * WINDOW_S
     pair = pair or (trip.speaker, trip.order, *(profile.name for profile in profiles))
-    return Outcome(
-        trip, pair, detector.summary(), assessed, scored, alarm_after_s, detector.lessons()
-    )
+    summary, lessons = detector.summary(), detector.lessons()
+    return Outcome(trip, pair, summary, assessed, scored, alarm_after_s, lessons, ever_referred)
 
 
 def outcomes(model: Model, trials: Iterable[Trial]) -> list[Outcome]:
     return [outcome(model, [trial.profile], trial.trip, trial.pair) for trial in trials]
 
 
-def check_outcome(model: Model, trial: Trial) -> Outcome:
+def check_outcome(model: Model, trial: Trial, *, spoken: bool = False) -> Outcome:
     """The start of the trip, as `edge-intox check` would have heard it."""
-    check = Check(detector := Detector(model, trial.profile))
-    for item in trial.trip.stream:
-        check.note(detector.process([item]))
-        if check.is_over(item.t):
-            break
+    check = Check(model, trial.profile, spoken=spoken)
+    check.process(trial.trip.stream)
     answer = check.answer()
     alarm_after_s = check.speech_s if answer.state is State.ALARM else None
     assessed = answer.state is not State.UNKNOWN

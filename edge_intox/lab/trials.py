@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge_intox.errors import EnrollmentError
+from edge_intox.frontend.segmenter import WINDOW_S
 from edge_intox.lab.features import ENROLLMENT, SessionFeatures
 from edge_intox.model.folder import Model
-from edge_intox.profile.baseline import SoberSession
+from edge_intox.profile.baseline import Baseline, SoberSession
 from edge_intox.profile.profile import MAX_SESSIONS, Profile, require_addable
-from edge_intox.profile.selection import WindowSelection
+from edge_intox.profile.selection import AIM_SPEECH_S, TASK_FROM_S, WindowSelection
+
+TASK_WINDOWS = round((AIM_SPEECH_S - TASK_FROM_S) / WINDOW_S)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,13 @@ def enroll(sessions: Sequence[SessionFeatures], model: Model) -> Profile | None:
                 )
             accepted.append(SoberSession(session.time, windows, is_dated=True))
     return Profile.fit(sessions[0].speaker, accepted[:MAX_SESSIONS], model) if accepted else None
+
+
+def with_task(trial: Trial, model: Model) -> Trial:
+    """The end of its enrollment stands in for the spoken check's task."""
+    windows = trial.enrollment.windows[-TASK_WINDOWS:]
+    task = Baseline.fit([SoberSession(trial.enrollment.time, windows, is_dated=True)], model)
+    return replace(trial, profile=replace(trial.profile, task=task))
 
 
 def trials(

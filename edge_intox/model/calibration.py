@@ -141,6 +141,10 @@ class Calibration(Record, frozen=True):
     thresholds: Thresholds
     # Their between-session variance may not be as measured, so no other model may borrow it.
     inflated_cues: tuple[str, ...] = ()
+    # For a parked check's last LLR, against the whole enrollment and against its task alone.
+    # Without them, a check is judged as a trip is.
+    check: Thresholds | None = None
+    task_check: Thresholds | None = None
 
     def __post_init__(self) -> None:
         sober, components = self.sober, self.components

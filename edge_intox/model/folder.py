@@ -91,6 +91,13 @@ class Model:
         return sha256(msgspec.json.encode(parts))
 
     @cached_property
+    def network(self) -> str:
+        """Differs between models that would measure a window differently. Neither `calibrate` nor
+        `adapt` changes it."""
+        spec, readout = self.spec, self.head.readout_weight.astype("<f4").tobytes()
+        return sha256(msgspec.json.encode((spec.sha256[TRUNK], spec.filterbank, readout)))[:12]
+
+    @cached_property
     def version(self) -> str:
         """Differs between any two models, even if only a threshold does."""
         return sha256(msgspec.json.encode(self.spec, order="deterministic"))[:12]

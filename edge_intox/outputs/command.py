@@ -11,7 +11,7 @@ import msgspec
 
 from edge_intox.config import CommandConfig
 from edge_intox.errors import OutputError
-from edge_intox.events import Message, to_json
+from edge_intox.events import Message, Summary, to_json
 from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output, UnconfirmedError
 from edge_intox.outputs.queue import Keep
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class Command(Output):
     retry_s = 1.0
-    keeps = Keep.ALARMS
+    keeps = Keep.RECORDS
 
     def __init__(self, config: CommandConfig) -> None:
         self._config = config
@@ -60,6 +60,8 @@ class Command(Output):
 
     def _run(self, message: Message) -> int:
         fields = msgspec.to_builtins(message) | {"json": to_json(message)}
+        if isinstance(message, Summary):  # or a program that acts on the state would act again
+            fields["final_state"] = fields.pop("state")
         variables = {f"EDGE_INTOX_{name.upper()}": _as_text(fields[name]) for name in fields}
         with subprocess.Popen(
             self._config.arguments,

@@ -1,38 +1,37 @@
 """An event on its way out of the car, stamped so that it still makes sense hours later."""
 
-import ctypes
 import dataclasses
-import sys
-import time
 import uuid
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from typing import Self
 
-from msgspec.structs import replace
+import msgspec
+from msgspec.structs import asdict, replace
 
-from edge_intox.events import Basis, Event, Health, Heartbeat, Message, State, StateChanged
+from edge_intox import clock
+from edge_intox.config import Config, config_version
+from edge_intox.events import Basis, Event, Health, Heartbeat, Message, State, StateChanged, Summary
+from edge_intox.model.folder import Model
+from edge_intox.outputs.disclosure import under_pseudonyms
 from edge_intox.outputs.redaction import without_driver
+from edge_intox.version import VERSION
 
 # The events that go to every output.
-Published = StateChanged | Health
-
-TIME_ERROR = 5  # from adjtimex(2): the clock is not synchronized
-BOOT_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on a Mac, that is the same
-
-
-def uptime_s() -> float:
-    """Never jumps, and goes on while the board is suspended."""
-    return time.clock_gettime(BOOT_CLOCK)
-
-
-def clock_is_set() -> bool:
-    """A board boots with a wrong but plausible date, so only the kernel can tell."""
-    only_read = ctypes.create_string_buffer(512)
-    return sys.platform != "linux" or 0 <= int(ctypes.CDLL(None).adjtimex(only_read)) < TIME_ERROR
+Published = StateChanged | Health | Summary
 
 
 def new_trip() -> str:
     return uuid.uuid4().hex[:12]
+
+
+class Versions(msgspec.Struct, frozen=True):
+    version: str
+    model: str
+    config_version: str
+
+    @classmethod
+    def of(cls, model: Model, config: Config) -> Self:
+        return cls(VERSION, model.version, config_version(config))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +41,15 @@ class Envelope:
     trip: str
     sequence: int
     basis: Basis
-    made_s: float | None = field(default_factory=uptime_s)  # None if before this boot
+    made_s: float | None = field(default_factory=clock.uptime_s)  # None if before this boot
     stored_utc: str | None = None  # of a message that was read from disk
+    versions: Versions | None = None
     is_superseded: bool = False  # a newer one of its kind waits behind it
+    pseudonym_key: bytes | None = field(default=None, repr=False)
 
     @property
     def is_retained(self) -> bool:
-        """It holds until the next of its kind, unlike a window or a loss of audio."""
+        """It holds until the next of its kind, unlike a window, a loss of audio or a summary."""
         if isinstance(self.event, Health):
             return self.event.status != "audio_lost"
         return isinstance(self.event, StateChanged)
@@ -57,17 +58,25 @@ class Envelope:
     def is_alarm(self) -> bool:
         return isinstance(self.event, StateChanged) and self.event.state is State.ALARM
 
+    @property
+    def is_record(self) -> bool:
+        """It is worth having however late it comes."""
+        return self.is_alarm or isinstance(self.event, Summary)
+
     def utc(self) -> str | None:
         """Worked out now, so that a message that waited for the clock gets the right one."""
-        return self.stored_utc or (None if self.made_s is None else _utc(self.made_s))
+        return self.stored_utc or clock.as_text(clock.utc_at(self.made_s) if self.made_s else None)
 
     def message(self) -> Message:
         """The event with its stamp. Windows never leave the device, and have none."""
-        event = self.event
-        return self._stamped(event, self.utc()) if isinstance(event, Published) else event
+        if not isinstance(event := self.event, Published):
+            return event
+        if self.pseudonym_key:
+            event = under_pseudonyms(event, self.pseudonym_key)
+        return self._stamped(event, self.utc())
 
     def heartbeat(self) -> Heartbeat:
-        return self._stamped(Heartbeat(), _utc(uptime_s()))
+        return self._stamped(Heartbeat(), clock.as_text(clock.utc_at(clock.uptime_s())))
 
     def without(self, driver: str) -> Envelope | None:
         """What is left of it once that driver is erased: itself, if it does not name them."""
@@ -85,9 +94,5 @@ class Envelope:
             trip=self.trip,
             sequence=self.sequence,
             utc=utc,
+            **(asdict(self.versions) if self.versions else {}),
         )
-
-
-def _utc(made_s: float) -> str | None:
-    made = datetime.now(UTC) - timedelta(seconds=uptime_s() - made_s)
-    return made.isoformat(timespec="seconds") if clock_is_set() else None

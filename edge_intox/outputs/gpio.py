@@ -36,7 +36,7 @@ class Gpio(Output):
 
     def probe(self) -> str:
         names = filter(None, (self._config.line, self._config.heartbeat_line))
-        return ", ".join(f"{name} is free on {_find(name)[0]}" for name in names)
+        return ", ".join(f"{name} is free on {find_line(name)[0]}" for name in names)
 
     def close(self) -> None:
         for request in self._requests.values():
@@ -48,7 +48,7 @@ class Gpio(Output):
         if request := self._requests.pop(name, None):
             request.set_value(request.offsets[0], value)
         else:
-            chip, offset = _find(name)
+            chip, offset = find_line(name)
             settings = gpiod.LineSettings(
                 Direction.OUTPUT, active_low=self._config.active_low, output_value=value
             )
@@ -56,7 +56,7 @@ class Gpio(Output):
         self._requests[name] = request
 
 
-def _find(name: str) -> tuple[str, int]:
+def find_line(name: str) -> tuple[str, int]:
     """By name, since chips' numbers differ between boards and kernels."""
     for path in map(str, sorted(Path("/dev").glob("gpiochip*"))):
         try:

@@ -1,4 +1,4 @@
-"""Retained state and health on an MQTT broker, and availability with a last will."""
+"""On an MQTT broker: retained state and health, summaries, and availability with a last will."""
 
 import dataclasses
 import threading
@@ -7,11 +7,12 @@ from contextlib import closing
 from typing import ClassVar
 from weakref import WeakSet
 
+from edge_intox.clock import uptime_s
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
 from edge_intox.events import to_json
 from edge_intox.outputs.board import board_name
-from edge_intox.outputs.envelope import Envelope, uptime_s
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.mqtt_connection import NOT_AUTHORIZED, Connection, refusal
 from edge_intox.outputs.mqtt_login import Login
 from edge_intox.outputs.mqtt_probe import probe

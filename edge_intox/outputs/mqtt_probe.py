@@ -10,7 +10,7 @@ from edge_intox.outputs.mqtt_connection import (
     refuses_retained,
 )
 
-LEAVES = ("state", "health", "availability")
+LEAVES = ("state", "health", "summary", "availability")
 
 
 def probe(connection: Connection, prefix: str) -> str:

@@ -6,17 +6,15 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from edge_intox import clock
+from edge_intox.clock import uptime_s
 from edge_intox.config import Config, state_folder
 from edge_intox.errors import OutputError
-from edge_intox.outputs.envelope import Envelope, Published, clock_is_set, uptime_s
+from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox_file import OutboxFile, Record
 from edge_intox.outputs.queue import MessageQueue
-from edge_intox.outputs.redaction import without_driver
 from edge_intox.profile.store import ProfileStore
 
-BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # A message that is acknowledged within this time never touches the card.
 GRACE_S = 2.0
 LOOK_EVERY_S = 0.5
@@ -80,11 +78,13 @@ class Outbox:
             return is_rested
         if self._stored - waiting.keys() and (is_rested or not waiting):
             return True
-        if self._awaits_clock and clock_is_set():
+        if self._awaits_clock and clock.is_set():
             return True
         # A loss of audio is not worth a write of its own.
         return self._takes_new and any(
-            message.is_retained and message not in self._stored and now_s - since_s >= GRACE_S
+            (message.is_retained or message.is_record)
+            and message not in self._stored
+            and now_s - since_s >= GRACE_S
             for message, since_s in waiting.items()
         )
 
@@ -117,9 +117,9 @@ class Outbox:
         if self._is_stale:
             self._damage = f'"{self._file.path}" was damaged, so messages may have been lost.'
             log.warning("%s", self._damage)
-        boot = _boot()
+        boot = clock.boot()
         stored = {(r.trip, r.sequence) for r in records}
-        self._queue.merge(_envelope(record, boot) for record in records)
+        self._queue.merge(record.envelope() for record in records)
         self._stored = {m for m in self._wanted() if (m.trip, m.sequence) in stored}
         self._is_stale |= len(self._stored) < len(records)  # the queue was full
         self._awaits_clock = any(not r.utc and r.boot == boot for r in records)
@@ -137,26 +137,11 @@ class Outbox:
             except OSError:
                 self._store(kept, shrink=True)
                 raise
-        elif (store_new and wanted != kept) or (self._awaits_clock and clock_is_set()):
+        elif (store_new and wanted != kept) or (self._awaits_clock and clock.is_set()):
             self._store(wanted)
 
     def _store(self, messages: list[Envelope], *, shrink: bool = False) -> None:
-        boot = _boot()
-        records = [
-            Record(
-                m.event,
-                m.vehicle,
-                m.trip,
-                m.sequence,
-                m.basis,
-                m.utc(),
-                boot,
-                m.made_s,
-                self._profiles,
-            )
-            for m in messages
-            if isinstance(m.event, Published)
-        ]
+        records = [Record.of(m, self._profiles) for m in messages if isinstance(m.event, Published)]
         (self._file.shrink if shrink else self._file.write)(records)
         self._stored, self._is_stale = set(messages), False
         self._awaits_clock = any(not r.utc and r.made_s is not None for r in records)
@@ -168,7 +153,7 @@ class Outbox:
 def configured_outbox(config: Config) -> Outbox | None:
     if not (mqtt := config.outputs.mqtt):
         return None
-    return Outbox(_folder(config), _profiles(config), takes_new=mqtt.keep_on_disk)
+    return Outbox(_folder(config), profiles_of(config), takes_new=mqtt.keep_on_disk)
 
 
 def erase_stored(config: Config, name: str) -> None:
@@ -176,7 +161,7 @@ def erase_stored(config: Config, name: str) -> None:
 
     Somebody of the same name in another folder of profiles is another person.
     """
-    own, profiles = _folder(config), _profiles(config)
+    own, profiles = _folder(config), profiles_of(config)
     for folder in sorted(own.parent.glob("*/")):
         if not (file := OutboxFile(folder)).exists():
             continue
@@ -197,26 +182,15 @@ def _erase(file: OutboxFile, name: str, profiles: str | None) -> None:
     records, is_damaged = file.read()
     left = []
     for record in records:
-        is_theirs = profiles in (None, record.profiles)
-        if event := without_driver(record.event, name) if is_theirs else record.event:
-            left.append(replace(record, event=event))
+        if kept := record.without(name) if profiles in (None, record.profiles) else record:
+            left.append(kept)
     if is_damaged or left != records:  # a damaged line may hold the name too
         file.shrink(left)
-
-
-def _envelope(record: Record, boot: str) -> Envelope:
-    made_s = record.made_s if record.boot == boot else None
-    stamp = record.vehicle, record.trip, record.sequence, record.basis
-    return Envelope(record.event, *stamp, made_s, record.utc)
 
 
 def _folder(config: Config) -> Path:
     return state_folder(config) / "outbox" / (config.daemon.outbox or "default")
 
 
-def _profiles(config: Config) -> str:
+def profiles_of(config: Config) -> str:
     return ascii(os.path.realpath(ProfileStore(config.profiles).folder))  # JSON takes no raw bytes
-
-
-def _boot() -> str:
-    return BOOT_ID.read_text().strip()

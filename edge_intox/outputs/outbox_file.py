@@ -7,18 +7,23 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
-from edge_intox.events import Basis, Health, StateChanged
-from edge_intox.files.private import draft_of, replacing
+from edge_intox import clock
+from edge_intox.events import Basis
+from edge_intox.files.private import draft_of, make_folder, replacing, sync_folder
+from edge_intox.outputs.envelope import Envelope, Published, Versions
 from edge_intox.outputs.queue import SIZE
+from edge_intox.outputs.redaction import without_driver
 
 MAX_LINE_BYTES = 1 << 16
 
 
 class Record(msgspec.Struct, frozen=True):
-    event: StateChanged | Health
+    event: Published
     vehicle: str
     trip: str
     sequence: int
@@ -27,6 +32,23 @@ class Record(msgspec.Struct, frozen=True):
     boot: str
     made_s: float | None  # the uptime, which means something only in that boot
     profiles: str  # the folder in which its driver was enrolled
+    versions: Versions | None = None
+
+    @classmethod
+    def of(cls, message: Envelope, profiles: str) -> Self:
+        event = message.event
+        assert isinstance(event, Published)
+        stamp = message.vehicle, message.trip, message.sequence, message.basis, message.utc()
+        return cls(event, *stamp, clock.boot(), message.made_s, profiles, message.versions)
+
+    def without(self, driver: str) -> Self | None:
+        event = without_driver(self.event, driver)
+        return replace(self, event=event) if event else None
+
+    def envelope(self) -> Envelope:
+        made_s = self.made_s if self.boot == clock.boot() else None
+        stamp = self.vehicle, self.trip, self.sequence, self.basis
+        return Envelope(self.event, *stamp, made_s, self.utc, self.versions)
 
 
 class OutboxFile:
@@ -41,7 +63,7 @@ class OutboxFile:
 
     def claim(self) -> None:
         """Raises BlockingIOError if somebody else has it. The lock goes with the process."""
-        _make_folder(self.path.parent)
+        make_folder(self.path.parent)
         folder = os.open(self.path.parent, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -72,7 +94,7 @@ class OutboxFile:
                 file.writelines(map(_line, records))
         else:
             self.path.unlink(missing_ok=True)
-        _sync(self.path.parent)
+        sync_folder(self.path.parent)
 
     def shrink(self, records: Sequence[Record]) -> None:
         """Write fewer records than it holds. Erasure must work on a full disk, so then in place."""
@@ -95,19 +117,3 @@ class OutboxFile:
 
 def _line(record: Record) -> bytes:
     return msgspec.json.encode(record) + b"\n"
-
-
-def _make_folder(folder: Path) -> None:
-    """Each new level is private, and is synced, or a power cut could take it with its content."""
-    if not folder.exists():
-        _make_folder(folder.parent)
-        folder.mkdir(0o700, exist_ok=True)
-        _sync(folder.parent)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -20,6 +20,7 @@ class Output(ABC):
     heartbeat_s: float | None = None
     keeps = Keep.LATEST
     outbox: Outbox | None = None
+    pseudonym_key: bytes | None = None
     # False if the last call returned with no sign that the receiver works.
     is_confirmed = True
     # Scores are personal, so they go only to whoever asks for them at the device.

@@ -8,6 +8,7 @@ import msgspec
 
 from edge_intox.config import ChimeConfig, CommandConfig, Config, GpioConfig, MqttConfig
 from edge_intox.errors import extra
+from edge_intox.outputs.disclosure import pseudonym_key
 from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox import configured_outbox
 from edge_intox.outputs.output import Output
@@ -22,6 +23,9 @@ def configured_outputs(config: Config, vehicle: str) -> dict[str, Output]:
     outputs = {name: _output(section, vehicle) for name, section in sections.items() if section}
     if "mqtt" in outputs:
         outputs["mqtt"].outbox = configured_outbox(config)
+    key = pseudonym_key(config.privacy)
+    for output in outputs.values():
+        output.pseudonym_key = key
     return outputs
 
 
@@ -55,12 +59,13 @@ class Publisher:
         self._undelivered: dict[str, list[Envelope]] = {}  # by the name of a retired output
         self._lock = threading.Lock()
 
-    def publish(self, message: Envelope) -> None:
+    def publish(self, message: Envelope, *, only_at_the_device: bool = False) -> None:
+        is_published = isinstance(message.event, Published) and not only_at_the_device
         with self._lock:
             if message.is_retained:
                 self.latest[type(message.event)] = message
             for worker in self.workers:
-                if worker.output.takes_windows or isinstance(message.event, Published):
+                if worker.output.takes_windows or is_published:
                     worker.queue.put(message)
 
     def add(self, name: str, output: Output) -> OutputWorker:

@@ -5,8 +5,9 @@ import threading
 from collections.abc import Iterable
 from enum import Enum, auto
 
+from edge_intox.clock import uptime_s
 from edge_intox.events import StateChanged
-from edge_intox.outputs.envelope import Envelope, uptime_s
+from edge_intox.outputs.envelope import Envelope
 
 SIZE = 1000
 
@@ -15,7 +16,7 @@ class Keep(Enum):
     """Which messages are still wanted after a failure."""
 
     LATEST = auto()  # the latest state and health: a late chime could accuse the next driver
-    ALARMS = auto()  # and every alarm
+    RECORDS = auto()  # and every alarm and summary
     ALL = auto()
 
 
@@ -91,14 +92,14 @@ class MessageQueue:
             if keep is not Keep.ALL:
                 spared = latest(self._waiting)
                 for message in list(self._waiting):
-                    if message not in spared and not (message.is_alarm and keep is Keep.ALARMS):
+                    if message not in spared and not (message.is_record and keep is Keep.RECORDS):
                         self.give_up(message)
 
     def still_wanted(self, keep: Keep) -> list[Envelope]:
         """What an output's successor should get, besides how things stand."""
         with self._changed:
             messages = [] if keep is Keep.LATEST else [*self._missed, *self._waiting]
-            return [each for each in messages if each.is_alarm or keep is Keep.ALL]
+            return [each for each in messages if each.is_record or keep is Keep.ALL]
 
     def forget(self, driver: str) -> None:
         with self._changed:
@@ -120,8 +121,10 @@ def latest(messages: Iterable[Envelope]) -> list[Envelope]:
 
 
 def _worth(message: Envelope) -> int:
-    """A full queue drops windows and losses of audio first, then health, then other states."""
-    return message.is_retained + isinstance(message.event, StateChanged) + message.is_alarm
+    """A full queue drops windows and losses of audio first, then health, states and summaries."""
+    if message.is_record:
+        return 3 + message.is_alarm
+    return message.is_retained + isinstance(message.event, StateChanged)
 
 
 def _made_s(message: Envelope) -> float:

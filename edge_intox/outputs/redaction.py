@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from edge_intox.events import (
     Event,
+    Health,
     NoProfile,
     Phrase,
     Reason,
@@ -24,6 +25,8 @@ def without_driver(event: Event, name: str) -> Event | None:
     if isinstance(event, Summary) and name in event.alarmed_drivers:
         others = tuple(each for each in event.alarmed_drivers if each != name)
         event = replace(event, alarmed_drivers=others)
+    if isinstance(event, Health) and any(each.driver == name for each in event.problems or ()):
+        return replace(event, problems=tuple(e for e in event.problems or () if e.driver != name))
     if not isinstance(event, StateChanged | Summary):
         return event
     codes = tuple(left for each in event.reason_codes if (left := _reason_without(each, name)))

@@ -5,8 +5,9 @@ import logging
 import threading
 from weakref import WeakKeyDictionary
 
+from edge_intox.clock import uptime_s
 from edge_intox.errors import OutputError
-from edge_intox.outputs.envelope import Envelope, uptime_s
+from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.output import Output, UnconfirmedError
 from edge_intox.outputs.queue import Keep, MessageQueue, latest
 
@@ -53,7 +54,7 @@ class OutputWorker:
         self._is_stopped = True
         self.output.close()
         self._thread.join(SETTLE_S)
-        if self.output.keeps is Keep.ALARMS and (left := self.queue.still_wanted(Keep.ALARMS)):
+        if self.output.keeps is Keep.RECORDS and (left := self.queue.still_wanted(Keep.RECORDS)):
             # The journal holds no states, so it does not say of what kind.
             log.warning("output %s: stopped with undelivered messages: %d", self.name, len(left))
 
@@ -82,8 +83,11 @@ class OutputWorker:
             return
         message = next(iter(waiting))
         is_superseded = message.is_retained and message not in latest(waiting)
+        key = self.output.pseudonym_key
         try:
-            self.output.send(dataclasses.replace(message, is_superseded=is_superseded))
+            self.output.send(
+                dataclasses.replace(message, is_superseded=is_superseded, pseudonym_key=key)
+            )
         except UnconfirmedError:
             attempts = self._attempts.setdefault(message, [])
             attempts.append(uptime_s())

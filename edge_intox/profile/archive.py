@@ -1,6 +1,7 @@
-"""A profile on disk: a zip of profile.json and one FLAC file for each enrollment session.
+"""A profile on disk: a zip of profile.json and one file for each enrollment session.
 
-The statistics suit one model. The speech is kept so that they can be rebuilt for any other.
+The statistics suit one model. The speech is kept so that they can be rebuilt for any other. A
+session without audio has its measurements instead, which serve every model of one network.
 """
 
 import io
@@ -19,21 +20,26 @@ from msgspec import Meta
 
 from edge_intox.audio import RATE_HZ
 from edge_intox.errors import ProfileError
-from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Joins
+from edge_intox.frontend.segmenter import WINDOW
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.history import History
+from edge_intox.profile.measured import MeasuredSpeech, MeasuredWindow
 from edge_intox.profile.migration import format_1_fingerprint, from_format_1
 from edge_intox.profile.profile import MAX_SESSIONS, Profile
-from edge_intox.profile.selection import MAX_WINDOWS
+from edge_intox.profile.session import StoredSession
 
 FORMAT = 3
 CONTENTS = "profile.json"
 NOTICE = (
-    "This file holds recordings of a person's voice, and a voiceprint made from them.\n"
+    "This file holds {}.\n"
     "That is biometric data: copy it only with their consent, and delete it once it is imported.\n"
 )
+WITH_AUDIO = "recordings of a person's voice, and a voiceprint made from them"
+WITHOUT_AUDIO = "a person's voiceprint, but no recording"
+
+Speech = SoberSpeech | MeasuredSpeech
 
 # More than the longest session takes without any compression.
 MAX_MEMBER_BYTES = 9_000_000
@@ -41,23 +47,6 @@ MAX_BYTES = MAX_SESSIONS * MAX_MEMBER_BYTES
 
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
-
-
-class StoredSession(msgspec.Struct, frozen=True):
-    enrolled_at: datetime
-    snr_db: Annotated[list[float], Meta(min_length=1, max_length=MAX_WINDOWS)]  # of each window
-    is_live: bool = False
-    joins: list[Joins] | None = None  # of each window
-
-    def __post_init__(self) -> None:
-        joins = [join for window in self.joins or () for join in window or ()]
-        is_inside = all(0 < sample < WINDOW and 0 <= cut_s < 1e9 for sample, cut_s in joins)
-        if not is_inside or len(self.joins or self.snr_db) != len(self.snr_db):
-            raise ValueError("its joins do not fit its windows")
-
-    @property
-    def speech_s(self) -> float:
-        return len(self.snr_db) * WINDOW_S
 
 
 class _Versioned(msgspec.Struct, frozen=True):
@@ -72,6 +61,7 @@ class _Contents(_Versioned, frozen=True):
     name: str | None = None  # for an import; in the store, the file's name counts
     # The driver's consent to learning. Only an export has its trips: the store keeps those apart.
     history: History | None = None
+    withdrawn_at: Annotated[datetime, Meta(tz=True)] | None = None  # when that consent last ended
 
 
 class _Fingerprinted(msgspec.Struct, frozen=True):
@@ -102,6 +92,8 @@ class Archive:
         contents = msgspec.json.decode(data, type=_Contents)
         self.name, self.sessions = contents.name, contents.sessions
         self.statistics, self.history = contents.statistics, contents.history
+        self.withdrawn_at = contents.withdrawn_at
+        self.has_audio = any(session.has_audio for session in self.sessions)
         # Verify the speech now. Otherwise damage would show only at the next change of model.
         if damaged := self._zip.testzip():
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
@@ -117,20 +109,12 @@ class Archive:
                 return from_format_1(self.statistics, name, self.sessions[0].enrolled_at, model)
             return None
 
-    def speech(self) -> Iterator[SoberSpeech]:
+    def speech(self) -> Iterator[Speech]:
         """One session at a time, since ten take up to 78 MB."""
-        import soundfile  # here and below, since a daemon that only listens never needs it
-
         for index, session in enumerate(self.sessions):
-            windows = len(session.snr_db)
             with self._explained():
-                flac = io.BytesIO(self._zip.read(_speech_file(index)))
-                pcm = soundfile.read(flac, windows * WINDOW, dtype="int16")[0].reshape(
-                    windows, WINDOW
-                )
-            yield SoberSpeech(
-                session.enrolled_at, pcm, session.snr_db, session.is_live, session.joins
-            )
+                speech = _speech(session, self._zip.read(_session_file(index, session)))
+            yield speech
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -153,31 +137,50 @@ def open_archive_file(path: Path) -> IO[bytes]:
 def write_archive(
     file: IO[bytes],
     name: str,
-    sessions: Iterable[SoberSpeech],
+    sessions: Iterable[Speech],
     statistics: Callable[[], Profile | msgspec.Raw],
     history: History | None = None,
+    withdrawn_at: datetime | None = None,
 ) -> None:
     """`statistics` is called last, so that they can be worked out as the sessions go by."""
-    import soundfile
-
     stored: list[StoredSession] = []
     # A bare ZipInfo has a fixed date. A board with no clock says 1970, which zip refuses.
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo("NOTICE.txt"), NOTICE)
-        for session in sessions:
-            flac = io.BytesIO()
-            soundfile.write(flac, session.pcm.ravel(), RATE_HZ, format="FLAC")
-            archive.writestr(zipfile.ZipInfo(_speech_file(len(stored))), flac.getbuffer())
-            facts = session.enrolled_at, session.snr_db, session.is_live, session.joins
-            stored.append(StoredSession(*facts))
+        for index, session in enumerate(sessions):
+            stored.append(session.stored)
+            archive.writestr(zipfile.ZipInfo(_session_file(index, stored[-1])), _content(session))
+        has_audio = any(session.has_audio for session in stored)
+        notice = NOTICE.format(WITH_AUDIO if has_audio else WITHOUT_AUDIO)
+        archive.writestr(zipfile.ZipInfo("NOTICE.txt"), notice)
         encoded = msgspec.Raw(msgspec.json.encode(statistics(), enc_hook=np.ndarray.tolist))
-        contents = _Contents(FORMAT, stored, encoded, name, history)
+        contents = _Contents(FORMAT, stored, encoded, name, history, withdrawn_at)
         archive.writestr(zipfile.ZipInfo(CONTENTS), msgspec.json.encode(contents))
+
+
+def _speech(session: StoredSession, content: bytes) -> Speech:
+    windows = len(session.snr_db)
+    if not session.has_audio:
+        kind = Annotated[list[MeasuredWindow | None], Meta(min_length=windows, max_length=windows)]
+        return MeasuredSpeech(session, msgspec.json.decode(content, type=kind))
+    import soundfile  # here and below, since a daemon that only listens never needs it
+
+    pcm = soundfile.read(io.BytesIO(content), windows * WINDOW, dtype="int16")[0]
+    facts = session.snr_db, session.is_live, session.joins, session.task_windows, session.consent
+    return SoberSpeech(session.enrolled_at, pcm.reshape(windows, WINDOW), *facts)
+
+
+def _content(speech: Speech) -> bytes | memoryview:
+    if isinstance(speech, MeasuredSpeech):
+        return msgspec.json.encode(speech.windows)
+    import soundfile
+
+    soundfile.write(flac := io.BytesIO(), speech.pcm.ravel(), RATE_HZ, format="FLAC")
+    return flac.getbuffer()
 
 
 def _array(_: type, values: object) -> Floats:
     return np.array(values, np.float32)
 
 
-def _speech_file(index: int) -> str:
-    return f"session-{index + 1}.flac"
+def _session_file(index: int, session: StoredSession) -> str:
+    return f"session-{index + 1}.{'flac' if session.has_audio else 'json'}"

@@ -15,6 +15,7 @@ from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.network.head import Head
 from edge_intox.network.normalization import map_std
+from edge_intox.profile.session import StoredSession
 
 
 class SoberSession(NamedTuple):
@@ -23,6 +24,13 @@ class SoberSession(NamedTuple):
     time: datetime | None
     windows: Sequence[WindowFeatures]
     is_dated: bool = False  # `time` is when it was spoken, not when a recording was enrolled
+    task: Sequence[WindowFeatures] = ()  # those of the windows that are the spoken check's task
+
+    @classmethod
+    def of(cls, stored: StoredSession, windows: Sequence[WindowFeatures | None]) -> Self:
+        """`windows` has None for each that is of no use."""
+        task = list(filter(None, windows[max(len(windows) - stored.task_windows, 0) :]))
+        return cls(stored.enrolled_at, list(filter(None, windows)), stored.is_live, task)
 
 
 class Delta(NamedTuple):
@@ -63,7 +71,7 @@ class Baseline:
             if cue.comparison
         }
         statistics = []
-        for time, own, is_dated in (session for session in sessions if session.windows):
+        for time, own, is_dated, _ in (session for session in sessions if session.windows):
             values = np.column_stack(
                 [_value(cue, _measurements(cue, own), references, model.head) for cue in model.cues]
             )

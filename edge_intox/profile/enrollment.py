@@ -1,8 +1,9 @@
 """Gathers a driver's sober speech, from recordings or a microphone."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,13 @@ from edge_intox.model.extractor import WindowFeatures, stored_features, window_f
 from edge_intox.model.folder import Model
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.monitor import PATIENCE_S, InputMonitor
-from edge_intox.profile.selection import MAX_OTHER_VOICE_SHARE, MAX_WINDOWS, WindowSelection
+from edge_intox.profile.selection import (
+    MAX_OTHER_VOICE_SHARE,
+    MAX_WINDOWS,
+    TASK_FROM_S,
+    WindowSelection,
+)
+from edge_intox.profile.session import Consent, StoredSession
 
 
 @dataclass(frozen=True)
@@ -28,19 +35,31 @@ class SoberSpeech:
     snr_db: list[float]
     is_live: bool = False  # it was spoken at `enrolled_at`, and is no older recording
     joins: list[Joins] | None = None  # of each window
+    task_windows: int = 0
+    consent: Consent | None = None
 
     @property
     def seconds(self) -> float:
         return len(self.pcm) * WINDOW_S
 
-    def features(self, model: Model) -> SoberSession:
-        joins = self.joins or [None] * len(self.pcm)
-        windows = (
-            Window.from_pcm(*each) for each in zip(self.pcm, self.snr_db, joins, strict=True)
+    @property
+    def stored(self) -> StoredSession:
+        return StoredSession(
+            self.enrolled_at, self.snr_db, self.is_live, self.joins, self.task_windows, self.consent
         )
-        extracted = (window_features(model, window) for window in windows)
-        usable = [e for e in extracted if isinstance(e, WindowFeatures)]
-        return SoberSession(self.enrolled_at, usable, is_dated=self.is_live)
+
+    def guided(self, consent: Consent, *, with_task: bool = True) -> Self:
+        """As a session at the microphone, which ends in the spoken check's task."""
+        task_windows = max(len(self.pcm) - round(TASK_FROM_S / WINDOW_S), 0) * with_task
+        return replace(self, task_windows=task_windows, consent=consent)
+
+    def features(self, model: Model) -> SoberSession:
+        return SoberSession.of(self.stored, list(self.window_features(model)))
+
+    def window_features(self, model: Model) -> Iterator[WindowFeatures | None]:
+        for each in zip(self.pcm, self.snr_db, self.joins or [None] * len(self.pcm), strict=True):
+            features = window_features(model, Window.from_pcm(*each))
+            yield features if isinstance(features, WindowFeatures) else None
 
 
 class _Channel:

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 # The days that were learned last are kept, with the last few trips of each.
 MAX_DAYS, MAX_TRIPS_A_DAY = 30, 3
@@ -41,19 +42,27 @@ class Lesson(NamedTuple):
 
 
 class History(msgspec.Struct, frozen=True):
-    agreed_at: datetime
+    agreed_at: Annotated[datetime, Meta(tz=True)]
     trips: Trips = ()
+    checks: Trips = ()  # spoken ones
 
     def without(self, trip_id: str) -> History:
-        return History(self.agreed_at, tuple(each for each in self.trips if each.id != trip_id))
+        return replace(self, trips=tuple(each for each in self.trips if each.id != trip_id))
 
     def with_trip(self, trip_id: str, trip: PastTrip) -> History:
         """It replaces any of the same id."""
         days: dict[date | None, list[PastTrip]] = defaultdict(list)
-        for each in (*self.without(trip_id).trips, msgspec.structs.replace(trip, id=trip_id)):
+        for each in (*self.without(trip_id).trips, replace(trip, id=trip_id)):
             days[each.day] = [*days.pop(each.day, []), each][-MAX_TRIPS_A_DAY:]
         kept = list(days.values())[-MAX_DAYS:]
-        return History(self.agreed_at, tuple(each for day in kept for each in day))
+        return replace(self, trips=tuple(each for day in kept for each in day))
+
+    def with_check(self, check_id: str, check: PastTrip) -> History:
+        return replace(self, checks=self.of_checks().with_trip(check_id, check).trips)
+
+    def of_checks(self) -> History:
+        """With the checks in place of the trips."""
+        return History(self.agreed_at, self.checks)
 
     @property
     def days(self) -> int:

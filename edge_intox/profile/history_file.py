@@ -33,7 +33,7 @@ def read_history(profile: Path, consent: History) -> History:
 
 
 def write_history(profile: Path, history: History | None) -> None:
-    if not (history and history.trips):
+    if not (history and (history.trips or history.checks)):
         for path in history_files(profile):
             path.unlink(missing_ok=True)
         return

@@ -1,7 +1,7 @@
 """A driver's profile: what one model makes of their sober speech."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,8 @@ from edge_intox.profile.baseline import Baseline, SoberSession
 from edge_intox.profile.history import History
 
 MAX_SESSIONS = 10
+# With fewer windows of the spoken check's task, the whole enrollment is the better baseline.
+MIN_TASK_WINDOWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +32,18 @@ class Profile:
     narrowness: float
     baseline: Baseline
     history: History | None = None
+    task: Baseline | None = None  # of the spoken check's task alone
 
     @classmethod
     def fit(cls, name: str, sessions: Sequence[SoberSession], model: Model) -> Self:
         sessions = _usable(sessions)
         if not (windows := [window for session in sessions for window in session.windows]):
             raise ProfileError(
-                f'this model finds no speech in the profile of "{name}". '
-                "Enroll again with --replace."
+                f'this model finds no speech in the profile of "{name}". If that has no audio, '
+                "export it again with this model. Otherwise enroll again with --replace."
             )
+        tasks = [each._replace(windows=each.task) for each in sessions]
+        has_task = sum(len(each.task) for each in sessions) >= MIN_TASK_WINDOWS
         return cls(
             name,
             model.fingerprint,
@@ -46,11 +51,17 @@ class Profile:
             float(np.mean([each.f0_semitones for each in windows])),
             float(np.mean([each.narrowness for each in windows])),
             Baseline.fit(sessions, model),
+            task=Baseline.fit(tasks, model) if has_task else None,
         )
 
     @property
     def windows(self) -> int:
         return self.baseline.windows
+
+    def for_the_task(self) -> Self:
+        """What a spoken check is compared with: the same task, and earlier checks."""
+        history = self.history and self.history.of_checks()
+        return replace(self, baseline=self.task or self.baseline, history=history)
 
 
 def session_scores(profiles: Sequence[Profile], verification: Verification) -> Floats:

@@ -17,6 +17,8 @@ from edge_intox.profile.similarity import second_speaker
 
 MIN_SPEECH_S = 30
 AIM_SPEECH_S = 90
+# At the microphone, what follows this much speech is the task of the spoken check.
+TASK_FROM_S = 49
 # More of one day adds little, and the profile keeps all that it uses.
 MAX_SPEECH_S = 245
 MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)

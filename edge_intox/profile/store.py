@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO, get_args
 
@@ -15,11 +15,13 @@ from edge_intox.errors import ProfileError
 from edge_intox.files.private import draft_of, replacing
 from edge_intox.model.folder import Model
 from edge_intox.profile import Mode
-from edge_intox.profile.archive import Archive, StoredSession, open_archive_file, write_archive
+from edge_intox.profile.archive import Archive, Speech, open_archive_file, write_archive
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.history import History, PastTrip
 from edge_intox.profile.history_file import history_files, read_history, write_history
+from edge_intox.profile.measured import MeasuredSpeech
 from edge_intox.profile.profile import MAX_SESSIONS, Profile
+from edge_intox.profile.session import StoredSession
 from edge_intox.profile.writing import too_many_sessions, write_profile
 
 SUFFIX = ".profile"
@@ -55,13 +57,13 @@ class ProfileStore:
         return next(iter(self._files(usual.stem)), usual)
 
     def sessions(self, name: str) -> list[StoredSession]:
-        with self._open(name) as archive:
+        with self.archive(name) as archive:
             return archive.sessions
 
     def load(self, name: str, model: Model) -> Profile:
         """Return a profile for this model, rebuilt from the stored speech if it was for another."""
         name = self.name(name)
-        with self._open(name) as archive:
+        with self.archive(name) as archive:
             profile = archive.profile(name, model) or Profile.fit(
                 name, [each.features(model) for each in archive.speech()], model
             )
@@ -73,13 +75,14 @@ class ProfileStore:
 
     def set_learning(self, name: str, *, agreed: bool) -> None:
         """Withdrawing erases what was learned."""
-        with self._changing(), self._open(name) as archive:
+        with self._changing(), self.archive(name) as archive:
             if not agreed:
                 write_history(self.path(name), None)
             if agreed != bool(archive.history):
-                consent = History(datetime.now(UTC)) if agreed else None
+                consent = History(_after(archive.withdrawn_at)) if agreed else None
+                withdrawn_at = archive.withdrawn_at if agreed else _withdrawal(archive)
                 with replacing(self.path(name)) as file:
-                    _copy(archive, file, self.name(name), consent)
+                    _copy(archive, file, self.name(name), consent, withdrawn_at)
 
     def learn(self, name: str, trip_id: str, trip: PastTrip | None) -> None:
         """Add a trip or replace it; with None, remove it. Without consent, nothing is kept."""
@@ -88,6 +91,11 @@ class ProfileStore:
                 new = old.with_trip(trip_id, trip) if trip else old.without(trip_id)
                 if new != old:
                     write_history(self.path(name), new)
+
+    def learn_check(self, name: str, check_id: str, check: PastTrip) -> None:
+        with self._changing():
+            if old := self.history(name):
+                write_history(self.path(name), old.with_check(check_id, check))
 
     def erase_history(self, name: str) -> None:
         self.sessions(name)  # raises if there is no such driver
@@ -114,34 +122,50 @@ class ProfileStore:
     def save_all(
         self,
         name: str,
-        sessions: Iterable[SoberSpeech],
+        sessions: Iterable[Speech],
         model: Model,
         mode: Mode,
         history: History | None = None,
+        withdrawn_at: datetime | None = None,
     ) -> Profile:
         """The statistics are always worked out afresh, from the speech. "add" keeps a history."""
-        path = self.path(name)
+        path, name = self.path(name), self.name(name)
         with self._changing():
             self.require_savable(name, mode)
             enrolled = self._speech(name) if mode == "add" else None
             history = self.history(name) if mode == "add" else history
+            if not history and not withdrawn_at:
+                with suppress(ProfileError), self.archive(name) as old:
+                    withdrawn_at = _withdrawal(old)
             consent = History(history.agreed_at) if history else None
             with replacing(path) as file:
-                profile = write_profile(file, self.name(name), sessions, model, consent, enrolled)
+                profile = write_profile(
+                    file, name, sessions, model, consent, withdrawn_at, enrolled
+                )
             write_history(path, history)
         return replace(profile, history=history)
 
     def refresh(self, name: str, model: Model) -> None:
         """Store the statistics for this model, so that they need not be rebuilt at each start."""
-        with self._open(name) as archive:
+        with self.archive(name) as archive:
             if archive.profile(name, model):
                 return
-        with self._changing(), replacing(self.path(name)) as file:
-            write_profile(file, name, self._speech(name), model, self._consent(name))
+        with self._changing():
+            self._rewrite(name, self._speech(name), model)
 
     def export(self, name: str, file: IO[bytes]) -> None:
-        with self._open(name) as archive:
-            _copy(archive, file, self.name(name), self._with_trips(name, archive.history))
+        with self.archive(name) as archive:
+            history = self._with_trips(name, archive.history)
+            _copy(archive, file, self.name(name), history, archive.withdrawn_at)
+
+    def export_without_audio(self, name: str, file: IO[bytes], model: Model) -> None:
+        with self.archive(name) as archive:
+            sessions = (
+                MeasuredSpeech.of(each, model) if isinstance(each, SoberSpeech) else each
+                for each in archive.speech()
+            )
+            history = self._with_trips(name, archive.history)
+            write_profile(file, self.name(name), sessions, model, history, archive.withdrawn_at)
 
     def delete(self, name: str) -> None:
         """Remove all that is kept of a driver, even if it is damaged or was never finished."""
@@ -167,14 +191,18 @@ class ProfileStore:
                     f'"{name}" has only that session. Leave out --session to delete the driver.'
                 )
             kept = (each for place, each in enumerate(self._speech(name), 1) if place != number)
-            with replacing(self.path(name)) as file:
-                write_profile(file, self.name(name), kept, model, self._consent(name))
+            self._rewrite(name, kept, model)
 
     def open(self, name: str) -> IO[bytes]:
         if not self.has(name):
             raise self._unknown(name)
         with self._explained("read"):
             return open_archive_file(self.path(name))
+
+    @contextmanager
+    def archive(self, name: str) -> Iterator[Archive]:
+        with self.open(name) as file:
+            yield Archive(file, str(self.path(name)))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -191,22 +219,21 @@ class ProfileStore:
             return [f for f in sorted(self.folder.iterdir()) if _composed(f.name) == name + SUFFIX]
         return []
 
+    def _rewrite(self, name: str, sessions: Iterable[Speech], model: Model) -> None:
+        with self.archive(name) as old, replacing(self.path(name)) as file:
+            write_profile(file, self.name(name), sessions, model, old.history, old.withdrawn_at)
+
     def _consent(self, name: str) -> History | None:
-        with self._open(name) as archive:
+        with self.archive(name) as archive:
             return archive.history
 
     def _with_trips(self, name: str, consent: History | None) -> History | None:
         with self._explained("read"):
             return read_history(self.path(name), consent) if consent else None
 
-    def _speech(self, name: str) -> Iterator[SoberSpeech]:
-        with self._open(name) as archive:
+    def _speech(self, name: str) -> Iterator[Speech]:
+        with self.archive(name) as archive:
             yield from archive.speech()
-
-    @contextmanager
-    def _open(self, name: str) -> Iterator[Archive]:
-        with self.open(name) as file:
-            yield Archive(file, str(self.path(name)))
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -236,8 +263,25 @@ class ProfileStore:
         )
 
 
-def _copy(archive: Archive, file: IO[bytes], name: str, history: History | None) -> None:
-    write_archive(file, name, archive.speech(), lambda: archive.statistics, history)
+def _copy(
+    archive: Archive,
+    file: IO[bytes],
+    name: str,
+    history: History | None,
+    withdrawn_at: datetime | None,
+) -> None:
+    write_archive(file, name, archive.speech(), lambda: archive.statistics, history, withdrawn_at)
+
+
+def _withdrawal(archive: Archive) -> datetime | None:
+    """When its consent to learning ended, if that does not outlast this moment."""
+    return _after(archive.history.agreed_at) if archive.history else archive.withdrawn_at
+
+
+def _after(earlier: datetime | None) -> datetime:
+    """Now, unless this board's clock is behind that of an earlier decision."""
+    now = datetime.now(UTC)
+    return max(now, earlier + timedelta(microseconds=1)) if earlier else now
 
 
 def _composed(text: str) -> str:

@@ -1,6 +1,7 @@
 """Writes a profile from its sessions, and refuses one that does not belong with the others."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cache
 from typing import IO
 
@@ -8,7 +9,7 @@ from edge_intox.errors import EnrollmentError, ProfileError
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
 from edge_intox.profile import similarity
-from edge_intox.profile.archive import write_archive
+from edge_intox.profile.archive import Speech, write_archive
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.history import History
@@ -21,19 +22,21 @@ MAX_REPEATED_SHARE = 0.25
 def write_profile(
     file: IO[bytes],
     name: str,
-    sessions: Iterable[SoberSpeech],
+    sessions: Iterable[Speech],
     model: Model,
     history: History | None,
-    enrolled: Iterable[SoberSpeech] | None = None,
+    withdrawn_at: datetime | None = None,
+    enrolled: Iterable[Speech] | None = None,
 ) -> Profile:
     """With `enrolled`, the sessions are added to those, and must belong with them."""
     fitted: list[SoberSession] = []
-    envelopes: list[Floats] = []
+    envelopes: dict[int, Floats] = {}  # of those with audio, by their numbers
 
-    def accepted() -> Iterator[SoberSpeech]:
+    def accepted() -> Iterator[Speech]:
         for speech in enrolled or ():
             fitted.append(speech.features(model))
-            envelopes.append(similarity.envelopes(speech.pcm))
+            if isinstance(speech, SoberSpeech):
+                envelopes[len(fitted)] = similarity.envelopes(speech.pcm)
             yield speech
         for speech in sessions:
             if len(fitted) == MAX_SESSIONS:
@@ -41,20 +44,20 @@ def write_profile(
             session = speech.features(model)
             if enrolled:
                 require_addable(name, fitted, session, model)
-                envelopes.append(similarity.envelopes(speech.pcm))
-                _require_new(name, envelopes)
             fitted.append(session)
+            if enrolled and isinstance(speech, SoberSpeech):
+                _require_new(name, new := similarity.envelopes(speech.pcm), envelopes)
+                envelopes[len(fitted)] = new
             yield speech
 
     profile = cache(lambda: Profile.fit(name, fitted, model))
-    write_archive(file, name, accepted(), profile, history)
+    write_archive(file, name, accepted(), profile, history, withdrawn_at)
     return profile()
 
 
-def _require_new(name: str, envelopes: list[Floats]) -> None:
+def _require_new(name: str, new: Floats, enrolled: dict[int, Floats]) -> None:
     """A repeat would count as another day, and make the baseline seem surer than it is."""
-    *enrolled, new = envelopes
-    for number, old in enumerate(enrolled, start=1):
+    for number, old in enrolled.items():
         repeated = similarity.repeated_share(new, old) * len(new)
         if repeated > MAX_REPEATED_SHARE * min(len(new), len(old)):
             raise EnrollmentError(

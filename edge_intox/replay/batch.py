@@ -77,7 +77,7 @@ class Replayer:
             yield Result(case, None, str(error))
             return
         yield from (tracer or detector).finish()
-        yield (summary := detector.summary(case.name))
+        yield (summary := detector.summary(case.name).from_time(case.time))
         yield Result(case, summary, case.shortfall(summary), tracer.trace() if tracer else None)
 
     def _whole_replay(self, case: Case) -> list[Event | Result]:

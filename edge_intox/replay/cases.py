@@ -30,7 +30,7 @@ class Case:
     file: str
     driver: str | None = None
     expected: tuple[State, ...] = ()  # any one of them
-    time: datetime | None = None  # only for learning
+    time: datetime | None = None  # when it began
 
     @property
     def name(self) -> str:
@@ -68,17 +68,18 @@ def gather(
     """
     given = (Case(argument, driver, expected) for argument in arguments)
     cases = [case for each in given for case in _cases_in(each, on_skipped, in_time)]
+    cases = [replace(case, time=case.time or _changed_at(case.file)) for case in cases]
     if not in_time:
         return cases
-    times = [case.time or _changed_at(case.file) for case in cases]
+    times = [case.time or datetime.now() for case in cases]  # a pipe is heard now
     ordered = sorted(zip(times, cases, strict=True), key=lambda pair: pair[0].timestamp())
     return [replace(case, time=time) for time, case in ordered]
 
 
-def _changed_at(file: str) -> datetime:
-    """A pipe is heard now, and a missing file gets its error when it is replayed."""
+def _changed_at(file: str) -> datetime | None:
+    """A missing file gets its error when it is replayed."""
     is_file = file != "-" and os.path.isfile(file)  # noqa: PTH113 (never raises)
-    return datetime.fromtimestamp(Path(file).stat().st_mtime) if is_file else datetime.now()
+    return datetime.fromtimestamp(Path(file).stat().st_mtime) if is_file else None
 
 
 def _cases_in(given: Case, on_skipped: OnSkipped, in_time: bool) -> list[Case]:
@@ -119,5 +120,15 @@ def _listed(manifest: Case, in_time: bool, row: Row) -> Case:
         str(path_beside(Path(manifest.file), row["path"])),
         row.get("driver") or manifest.driver,
         states_in(row.get("expect", "")) or manifest.expected,
-        time_in(row.get("time", "")) if in_time else None,
+        _time(row.get("time", ""), is_needed=in_time),
     )
+
+
+def _time(text: str, *, is_needed: bool) -> datetime | None:
+    """Unless it orders the recordings, a column of that name may be the user's own."""
+    try:
+        return time_in(text)
+    except ValueError:
+        if is_needed:
+            raise
+        return None

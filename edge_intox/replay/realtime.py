@@ -9,15 +9,18 @@ from msgspec.structs import replace
 from edge_intox import reasons
 from edge_intox.config import Config
 from edge_intox.errors import OutputError
-from edge_intox.events import Basis, Event, Health, NotListening, State, StateChanged
+from edge_intox.events import Event, Health, NotListening, State, StateChanged, Summary
+from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
-from edge_intox.outputs.envelope import Envelope, Published, new_trip
+from edge_intox.outputs.disclosure import shared
+from edge_intox.outputs.envelope import Envelope, Published, Versions, new_trip
 from edge_intox.outputs.publisher import Publisher, configured_outputs
 
 
 class ReplayPublisher:
-    def __init__(self, config: Config, basis: Basis) -> None:
-        self._vehicle, self._basis = vehicle_name(config), basis
+    def __init__(self, config: Config, model: Model) -> None:
+        self._vehicle, self._basis = vehicle_name(config), model.basis
+        self._versions, self._privacy = Versions.of(model, config), config.privacy
         self._publisher = Publisher()
         outputs = configured_outputs(config, self._vehicle)
         for output in outputs.values():
@@ -30,6 +33,9 @@ class ReplayPublisher:
 
     def publish(self, event: Event) -> None:
         if not isinstance(event, Published):
+            return
+        if isinstance(event, Summary):
+            self._publish(shared(event, self._privacy))
             return
         self._t = event.t
         if isinstance(event, StateChanged):
@@ -51,12 +57,12 @@ class ReplayPublisher:
 
     def _publish(self, event: Event) -> None:
         stamp = self._vehicle, self._trip, next(self._sequence), self._basis
-        self._publisher.publish(Envelope(event, *stamp))
+        self._publisher.publish(Envelope(event, *stamp, versions=self._versions))
 
 
 @contextmanager
-def publishing(config: Config, basis: Basis) -> Iterator[ReplayPublisher]:
-    publisher = ReplayPublisher(config, basis)
+def publishing(config: Config, model: Model) -> Iterator[ReplayPublisher]:
+    publisher = ReplayPublisher(config, model)
     try:
         yield publisher
     finally:

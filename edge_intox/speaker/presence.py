@@ -10,6 +10,9 @@ MIN_WINDOWS = 2
 MIN_SHARE = 0.05
 # Somebody who has been the only enrolled speaker for this long has taken over the driving.
 HANDOVER_S, HANDOVER_WINDOWS = 600, 6
+# After a stop, it takes only so many windows before the driver's first. It takes more to end an
+# alarm, which a passenger's remark must not do.
+WINDOWS_AFTER_A_STOP, WINDOWS_AFTER_A_STOP_IN_ALARM = 3, 8
 
 
 def present_speakers(windows: Mapping[str, int]) -> list[str]:
@@ -32,6 +35,10 @@ def runs_after(
     """Add a window. It ends the others' runs, unless it may be an error of verification."""
     last = runs.get(speaker, Run(t, 0))
     return {**({} if is_present else runs), speaker: Run(last.began_t, last.windows + 1)}
+
+
+def has_got_in(run: Run, *, is_alarm: bool) -> bool:
+    return run.windows >= (WINDOWS_AFTER_A_STOP_IN_ALARM if is_alarm else WINDOWS_AFTER_A_STOP)
 
 
 def has_taken_over(run: Run, t: float) -> bool:

@@ -4,22 +4,25 @@ from collections import Counter
 
 from edge_intox import events, reasons
 from edge_intox.config import Config
-from edge_intox.events import Reason, Scored, Skip, Skipped, State, StateChanged
+from edge_intox.events import Outage, Reason, Scored, Skip, Skipped, State, StateChanged
 from edge_intox.frontend.segmenter import Tick
 from edge_intox.profile.history import Lesson
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS, next_state
 from edge_intox.scoring.evidence import Evidence
-from edge_intox.speaker.presence import has_taken_over, present_speakers, runs_after
+from edge_intox.speaker.presence import has_got_in, has_taken_over, present_speakers, runs_after
 from edge_intox.trip.health import InputHealth
-from edge_intox.trip.saved import Alarm, SavedTrip, TripState
+from edge_intox.trip.saved import Alarm, SavedTrip, TripState, Verdict
 
 # Unlike an alarm, these hold only while the driver is heard.
 GO_STALE = (State.BASELINE, State.SUSPECT)
 LACK_OF_SPEECH = (events.TooLittleSpeech, events.NoRecentSpeech)
+DOUBTS_OF_WHO = (events.SeveralDrivers, events.VoiceMismatch)
 # One skipped window is no reason for `unknown`.
 MIN_SKIPPED_WINDOWS = 2
 # Half a minute of speech that is not the named driver's, and too little of their own for a state.
 MIN_MISMATCHES = 8
+# Speech after so long a silence is a remark of its own, and not the end of the last window's talk.
+REMARK_GAP_S = 20
 
 Changes = list[StateChanged]
 
@@ -34,6 +37,7 @@ class Trip:
         self._health, self._config = health, config
         self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         self._skipped: Counter[Skip] = Counter()  # since a window was last scored
+        self._gathered_s = 0.0
 
     def on_scored(self, scored: Scored) -> Changes:
         now, t, windows = self.now, scored.t, self.evidence.windows()
@@ -42,6 +46,9 @@ class Trip:
         speakers = [now.named] if now.named else present_speakers(windows)
         is_present = scored.driver in (now.driver, *speakers)
         now.runs = runs_after(now.runs, scored.driver, t, is_present=is_present)
+        if self._awaits_driver and scored.driver != now.driver:
+            return []
+        now.after_stop = False
         if now.state is not State.ALARM:
             now.driver = speakers[0] if len(speakers) == 1 else None
             if now.driver is None:
@@ -65,6 +72,8 @@ class Trip:
         self._skipped[skipped.reason] += 1
         self.now.mismatches += bool(self.now.named) and skipped.reason is Skip.ANOTHER_SPEAKER
         lack = [each for each in self.now.reasons if isinstance(each, LACK_OF_SPEECH)]
+        if self.now.state in GO_STALE and self._is_mismatch:
+            return self._become_unknown(skipped.t)
         if lack and (cause := self._why_unscored()):
             return self._enter(skipped.t, State.UNKNOWN, *lack, *cause)
         return []
@@ -73,11 +82,34 @@ class Trip:
         now = self.now
         # A dead microphone is no sign that the trip is over, so it cannot end an alarm.
         now.silent_s += 0 if tick.dead else tick.seconds
-        is_stale = now.state in GO_STALE and tick.t - now.scored_t >= self._config.alarm.stale_s
+        # A lone driver's remarks may take an hour to fill a window. Until then they are taken for
+        # the driver's, unless a window has shown that something else is heard.
+        if tick.gathered_s > self._gathered_s and now.silent_s >= REMARK_GAP_S:
+            now.silent_s *= Skip.NOT_SPEECH in self._skipped
+            now.scored_t = now.scored_t if self._skipped or self._is_stale(tick.t) else tick.t
+        self._gathered_s = tick.gathered_s
+        is_stale = now.state in GO_STALE and self._is_stale(tick.t)
         return self._become_unknown(tick.t) if is_stale and not self.is_over else []
 
     def on_health(self, t: float) -> Changes:
-        return [] if self.now.state is State.ALARM else self._become_unknown(t)
+        now = self.now
+        if now.state is State.ALARM:
+            return []
+        if now.after_stop and now.verdict and not (self._health.outage or self._is_stale(t)):
+            return self._enter(t, now.verdict.state, *now.verdict.reasons)
+        return self._become_unknown(t)
+
+    def on_stop(self) -> None:
+        """Somebody else may get in."""
+        self.now.after_stop, self.now.runs, self.now.mismatches = True, {}, 0
+
+    def last_verdict(self) -> Verdict:
+        now = self.now
+        if now.state is not State.UNKNOWN:
+            return Verdict(now.state, now.reasons)
+        if self._health.outage in (None, "no_audio"):
+            return now.verdict or Verdict(now.state, now.reasons)
+        return now.verdict or Verdict(now.state, tuple(self._why_unknown(outage=None)))
 
     @property
     def is_over(self) -> bool:
@@ -100,7 +132,15 @@ class Trip:
     def is_taken_over(self, scored: Scored) -> bool:
         """Whether this speaker has talked alone for so long that the trip is somebody else's."""
         now = self.now
-        return scored.driver != now.driver and has_taken_over(now.runs[scored.driver], scored.t)
+        if scored.driver == now.driver:
+            return False
+        if self._awaits_driver:
+            return has_got_in(now.runs[scored.driver], is_alarm=now.state is State.ALARM)
+        return has_taken_over(now.runs[scored.driver], scored.t)
+
+    def is_over_for(self, name: str) -> bool:
+        """Whether naming this driver begins another trip."""
+        return self._awaits_driver and name != self.now.driver
 
     def hand_over(self, t: float) -> Changes:
         """The last word on this trip, under its own driver's name."""
@@ -117,6 +157,7 @@ class Trip:
         driver, state = now.driver, now.state
         if state is State.ALARM and driver:
             now.held_alarms[driver] = Alarm(now.since_t, now.reasons)
+        now.verdict = None
         only = next(iter(profiles)) if len(profiles) == 1 else None
         now.driver = now.named or self._returned_with_an_alarm() or only
         if now.driver in profiles and (alarm := now.held_alarms.pop(now.driver, None)):
@@ -144,6 +185,7 @@ class Trip:
         self.evidence.forget(name)
         self.now.held_alarms.pop(name, None)
         self.now.runs.pop(name, None)
+        self.now.tally = self.now.tally.without(name)
         return self._settle(t, speakers)
 
     def save(self, t: float) -> SavedTrip:
@@ -160,6 +202,22 @@ class Trip:
         return StateChanged(
             t, now.driver, now.state, previous, phrases, basis, now.reasons, begins_trip
         )
+
+    @property
+    def _awaits_driver(self) -> bool:
+        """It was somebody's before a stop, and they have not been heard since."""
+        now = self.now
+        is_known = now.named or now.driver in self.evidence or now.state is State.ALARM
+        return now.after_stop and bool(is_known)
+
+    @property
+    def _is_mismatch(self) -> bool:
+        now = self.now
+        is_unheard = now.after_stop or self.evidence.windows().get(now.named or "", 0) < MIN_WINDOWS
+        return bool(now.named) and now.mismatches >= MIN_MISMATCHES and is_unheard
+
+    def _is_stale(self, t: float) -> bool:
+        return t - self.now.scored_t >= self._config.alarm.stale_s
 
     def _alarmed(self) -> list[str | None]:
         return [*self.now.held_alarms, *[self.now.driver] * (self.now.state is State.ALARM)]
@@ -179,9 +237,10 @@ class Trip:
         return self.start_over(t)
 
     def _become_unknown(self, t: float) -> Changes:
-        why: list[Reason] = []
-        if self._health.outage:
-            why.append(events.NotListening(self._health.outage))
+        return self._enter(t, State.UNKNOWN, *self._why_unknown(self._health.outage))
+
+    def _why_unknown(self, outage: Outage | None) -> list[Reason]:
+        why: list[Reason] = [events.NotListening(outage)] if outage else []
         if self.now.named and self.now.named not in self.evidence.profiles:
             why.append(events.NoProfile(self.now.named))
         elif not self.evidence.profiles:
@@ -190,11 +249,10 @@ class Trip:
             was_scored = self.now.driver in self.evidence
             why.append(events.NoRecentSpeech() if was_scored else events.TooLittleSpeech())
             why += self._why_unscored()
-        return self._enter(t, State.UNKNOWN, *why)
+        return why
 
     def _why_unscored(self) -> list[Reason]:
-        named, windows = self.now.named, self.evidence.windows()
-        if named and self.now.mismatches >= MIN_MISMATCHES and windows.get(named, 0) < MIN_WINDOWS:
+        if self._is_mismatch and (named := self.now.named):
             return [events.WindowsSkipped(Skip.ANOTHER_SPEAKER), events.VoiceMismatch(named)]
         for cause, count in self._skipped.most_common():
             if count >= MIN_SKIPPED_WINDOWS and cause in reasons.SKIPS:
@@ -206,5 +264,9 @@ class Trip:
         if (state, why) == (now.state, now.reasons):
             return []
         now.has_alarmed |= state is State.ALARM
+        if state in GO_STALE:
+            now.verdict = Verdict(state, why)
+        elif state is State.ALARM or any(isinstance(each, DOUBTS_OF_WHO) for each in why):
+            now.verdict = None
         previous, now.state, now.reasons, now.since_t = now.state, state, why, t
         return [self.event(t, previous)]

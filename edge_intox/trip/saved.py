@@ -1,5 +1,6 @@
 """A trip as plain data, which `Detector.save` writes. It holds no audio and no voiceprint."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
@@ -8,7 +9,16 @@ from msgspec.structs import replace
 
 from edge_intox import reasons
 from edge_intox.errors import SavedTripError
-from edge_intox.events import Reason, SeveralDrivers, State
+from edge_intox.events import (
+    Event,
+    Reason,
+    Scored,
+    SeveralDrivers,
+    Skip,
+    Skipped,
+    State,
+    StateChanged,
+)
 from edge_intox.model.migration import FORMAT_1_CUES
 from edge_intox.scoring.evidence import SavedMean
 from edge_intox.speaker.presence import Run
@@ -19,19 +29,48 @@ class Alarm(msgspec.Struct, frozen=True):
     reasons: tuple[Reason, ...]
 
 
+class Verdict(msgspec.Struct, frozen=True):
+    state: State
+    reasons: tuple[Reason, ...]
+
+
+class Tally(msgspec.Struct):
+    windows: int = 0  # that were scored
+    alarmed: list[str] = []  # the driver of each alarm
+    skipped: dict[Skip, int] = {}
+
+    def count(self, events: Iterable[Event]) -> None:
+        """The events that one window caused."""
+        for event in events:
+            match event:
+                case Scored():
+                    self.windows += 1
+                case Skipped(reason=reason):
+                    self.skipped[reason] = self.skipped.get(reason, 0) + 1
+                case StateChanged(state=State.ALARM, driver=str(driver)):
+                    self.alarmed.append(driver)
+
+    def without(self, name: str) -> Tally:
+        return replace(self, alarmed=[each for each in self.alarmed if each != name])
+
+
 class TripState(msgspec.Struct):
     named: str | None = None  # who was said to drive
     driver: str | None = None  # whom the state is about
     state: State = State.UNKNOWN
     reasons: tuple[Reason, ...] = ()
     since_t: float = 0.0  # when the state began
-    scored_t: float = 0.0  # when the driver was last scored
+    scored_t: float = 0.0  # when the driver was last heard
     silent_s: float = 0.0  # of live audio without speech
     # Alarms of people whom the state is no longer about. Each returns when its driver does.
     held_alarms: dict[str, Alarm] = {}
     runs: dict[str, Run] = {}
     has_alarmed: bool = False
-    mismatches: int = 0  # windows in another voice, since the driver was named
+    mismatches: int = 0  # windows in another voice, since the driver was named or stopped
+    began_t: float = 0.0
+    tally: Tally = msgspec.field(default_factory=Tally)
+    verdict: Verdict | None = None  # the driver's last `baseline` or `suspect`
+    after_stop: bool = False  # and the driver has not been scored since
 
 
 class SavedTrip(msgspec.Struct, frozen=True):
@@ -43,10 +82,12 @@ class SavedTrip(msgspec.Struct, frozen=True):
         """A trip that is about this driver ends with them."""
         trip = self.trip
         if trip.driver == name:
-            return SavedTrip(self.t, TripState(), {})
+            return SavedTrip(self.t, TripState(began_t=self.t), {})
         held, runs = _without(trip.held_alarms, name), _without(trip.runs, name)
         why = tuple(each for each in trip.reasons if not isinstance(each, SeveralDrivers))
-        trip = replace(trip, reasons=why, held_alarms=held, runs=runs)
+        trip = replace(
+            trip, reasons=why, held_alarms=held, runs=runs, tally=trip.tally.without(name)
+        )
         return SavedTrip(self.t, trip, _without(self.evidence, name))
 
 
@@ -61,6 +102,7 @@ def read_saved(data: bytes) -> SavedTrip:
             _from_020(*stored) if isinstance(stored, list) else stored, SavedTrip
         )
         held = [why for alarm in saved.trip.held_alarms.values() for why in alarm.reasons]
+        held += saved.trip.verdict.reasons if saved.trip.verdict else ()
         reasons.phrases([*saved.trip.reasons, *held])  # fails for a cue that we do not know
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise SavedTripError(

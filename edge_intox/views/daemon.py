@@ -18,6 +18,7 @@ def show_status(status: Status, as_json: bool) -> None:
         ("microphone", status.microphone or "none is open"),
         ("drivers", ", ".join(status.drivers) or "nobody. Run: edge-intox enroll NAME"),
         ("vehicle", f"{status.vehicle}, on trip {status.trip}"),
+        ("versions", f"{status.version}, model {status.model}, settings {status.config_version}"),
         ("basis", BASES[status.basis]),
         *status.outputs.items(),
         *(("problem", problem) for problem in status.problems),

@@ -13,7 +13,9 @@ from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
 from edge_intox.check import CHECK_SPEECH_S
 from edge_intox.events import Progress
 from edge_intox.model.folder import Model
+from edge_intox.profile import ConsentMethod
 from edge_intox.profile.enrollment import Enrollment, SoberSpeech
+from edge_intox.profile.selection import AIM_SPEECH_S, TASK_FROM_S
 from edge_intox.views.scripts import Script
 from edge_intox.views.text import is_terminal, note, printable
 
@@ -22,22 +24,24 @@ WIDTH = 76
 PASSAGE_S = 17
 # Whoever has brought no more speech for this long has run out of things to say.
 PROMPT_AFTER_S = 8
+QUESTIONS_BEFORE_THE_TASK = 3
 # About 45 s of reading, and they fit in 24 lines.
 CHECK_PASSAGES = 3
 REPORT_EVERY_S = 10
 
 
-def has_consent(script: Script, *, given: bool) -> bool:
+def ask_consent(script: Script, *, given: bool) -> ConsentMethod | None:
+    """Return None if the driver declines."""
     note(_wrapped(script.kept))
     if given:
-        return True
+        return "declared"
     if not sys.stdin.isatty():
         note(_wrapped(script.consent_by_talking))
-        return True
+        return "printed"
     print(script.consent, end=" ", file=sys.stderr, flush=True)
     if not (agrees := sys.stdin.readline().strip().lower() in script.yes):
         note(script.declined)
-    return agrees
+    return "typed" if agrees else None
 
 
 def enroll_by_microphone(
@@ -54,14 +58,25 @@ def guide_enrollment(
 ) -> None:
     prompts = [_wrapped(question, indent=4) for question in script.questions]
     prompts[0] = f"\n{script.answer}\n\n{prompts[0]}"
-    step_s = (aim_s - PASSAGE_S) / len(prompts)
+    # A whole enrollment ends in the spoken check's task, and so has time for fewer questions.
+    is_whole = aim_s >= AIM_SPEECH_S
+    prompts = prompts[:QUESTIONS_BEFORE_THE_TASK] if is_whole else prompts
+    step_s = ((TASK_FROM_S if is_whole else aim_s) - PASSAGE_S) / len(prompts)
     later = [(PASSAGE_S + index * step_s, prompt) for index, prompt in enumerate(prompts)]
+    later += [(TASK_FROM_S, _wrapped(script.task, indent=4))] * is_whole
     _guide(microphone, progress, script, aim_s, [script.read, script.passage], later)
 
 
 def guide_check(microphone: str, progress: Iterable[Progress], script: Script) -> None:
     opening = [script.read_for_check, *random.sample(script.check_passages, CHECK_PASSAGES)]
     _guide(microphone, progress, script, CHECK_SPEECH_S, opening, [])
+
+
+def follow_voice(progress: Iterable[Progress], script: Script, aim_s: float) -> None:
+    """The device does the talking, so there is only the meter to show."""
+    with _meter(script, aim_s) as (show, _):
+        for now in progress:
+            show(now)
 
 
 def _guide(
@@ -75,6 +90,8 @@ def _guide(
     """`opening` is an instruction and its passages. Each later prompt is due at so much speech."""
     progress = iter(progress)
     first = list(itertools.islice(progress, 1))  # nobody should read to a dead microphone
+    if not first:
+        return
     note(f"Listening to {printable(microphone)}.\n\n{_wrapped(opening[0])}")
     for passage in opening[1:]:
         note(f"\n{_wrapped(passage, indent=4)}")

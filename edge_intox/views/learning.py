@@ -21,6 +21,8 @@ def learning_lines(facts: dict[str, Any] | None) -> Iterator[str]:
     yield f"Agreed to learning at {facts['agreed_at']}. Learned from {trips} on {days}."
     for trip in facts["trips"]:
         yield f"  {trip['time'] or 'no clock'}  {trip['speech_s']:.0f} s of speech"
+    for time in facts["checks"]:
+        yield f"  {time or 'no clock'}  a spoken check"
     if facts["drift"]:
         moved = ", ".join(f"{key} {value:+g}" for key, value in facts["drift"].items())
         yield f"Drift from the enrollment: {moved}."

@@ -17,6 +17,7 @@ class Script(NamedTuple):
     # Talk in a car is not read aloud, and the two differ, so most of an enrollment is free talk.
     answer: str
     questions: tuple[str, ...]
+    task: str  # the spoken check's, which ends an enrollment
     read_for_check: str
     # The tempo of a text that is known by heart says little, so these are taken by chance.
     check_passages: tuple[str, ...]
@@ -32,8 +33,8 @@ ENGLISH = Script(
         "trip is never kept or sent. Enroll only when you have drunk no alcohol."
     ),
     learned=(
-        "Averages of how you spoke on your last 30 days of trips, with their times, are kept too, "
-        "to learn your usual voice. You can withdraw from that at any time."
+        "Averages of how you spoke on your last 30 days of trips and checks, with their times, "
+        "are kept too, to learn your usual voice. You can withdraw from that at any time."
     ),
     consent="Do you, the driver, agree? [y/N]",
     consent_by_talking="By talking now, you agree. If you do not, say nothing or press Ctrl-C.",
@@ -54,6 +55,7 @@ ENGLISH = Script(
         "What do you see from your kitchen window?",
         "How would you spend a free Saturday?",
     ),
+    task="Now describe what you see around you, inside the vehicle and outside.",
     read_for_check="Read aloud at your everyday pace, with the radio off. At the end, start again.",
     check_passages=(
         "The market opens at seven, and by eight the square is full of vans. The cheese seller "
@@ -117,6 +119,7 @@ GERMAN = Script(
         "Was sehen Sie aus Ihrem Küchenfenster?",
         "Wie würden Sie einen freien Samstag verbringen?",
     ),
+    task="Beschreiben Sie jetzt, was Sie um sich herum sehen, im Fahrzeug und draußen.",
     read_for_check="Lesen Sie ohne Radio und im gewohnten Tempo vor, am Ende wieder von vorn.",
     check_passages=(
         "Der Wochenmarkt beginnt um sieben, und eine Stunde später ist der Platz voll. Der "

@@ -27,9 +27,9 @@ def show_trip(
             for event in detector.run(source):
                 show_event(event, as_json)
     except KeyboardInterrupt, MicrophoneError:
-        show_event(detector.summary(), as_json)
+        show_event(detector.summary().ending_now(), as_json)
         raise
-    show_event(summary := detector.summary(), as_json)
+    show_event(summary := detector.summary().ending_now(), as_json)
     return summary
 
 

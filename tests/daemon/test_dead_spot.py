@@ -7,9 +7,11 @@ import time
 import pytest
 
 from edge_intox.config import load_config
+from edge_intox.daemon.keeper import TripKeeper
 from edge_intox.daemon.resources import Resources
 from edge_intox.daemon.runner import TripRunner
 from edge_intox.daemon.trip_file import TripFile
+from edge_intox.daemon.trip_on_disk import TripOnDisk
 from edge_intox.outputs.publisher import Publisher
 from tests.receivers import Link, payloads
 from tests.support import eventually
@@ -39,7 +41,10 @@ def trip(daemon, store, broker, impaired):
         # Faster than a microphone: the daemon finds the alarm as it would after a restart.
         daemon.socket.parent.mkdir()
         resources = Resources.load(load_config(daemon.config))
-        TripRunner(resources, Publisher(), TripFile(daemon.socket.parent)).hear(impaired)
+        keeper = TripKeeper(
+            TripFile(daemon.socket.parent), TripOnDisk(daemon.socket.with_name("x"))
+        )
+        TripRunner(resources, Publisher(), keeper).hear(impaired)
         daemon.start()
         status = daemon.status()
         assert status["state"] == "alarm"

@@ -5,12 +5,14 @@ import shutil
 
 import pytest
 
+from edge_intox import clock
 from edge_intox.audio import Gap
 from edge_intox.config import ChimeConfig, Config
-from edge_intox.daemon import trip_file
+from edge_intox.daemon.keeper import TripKeeper
 from edge_intox.daemon.resources import Resources
 from edge_intox.daemon.runner import TripRunner
 from edge_intox.daemon.trip_file import TripFile
+from edge_intox.daemon.trip_on_disk import TripOnDisk
 from edge_intox.events import State, StateChanged
 from edge_intox.outputs.chime import Chime
 from edge_intox.outputs.stream import Stream
@@ -19,7 +21,11 @@ from tests.support import eventually
 
 @pytest.fixture
 def start(store, tmp_path, publisher):
-    return lambda: TripRunner(Resources.load(Config(store.folder)), publisher, TripFile(tmp_path))
+    def started():
+        keeper = TripKeeper(TripFile(tmp_path), TripOnDisk(tmp_path / "on-disk.json"))
+        return TripRunner(Resources.load(Config(store.folder)), publisher, keeper)
+
+    return started
 
 
 def test_a_restart_keeps_the_evidence_but_does_not_claim_baseline(start, publisher, sober):
@@ -56,7 +62,7 @@ def test_a_reboot_ends_the_trip(start, impaired, tmp_path, monkeypatch):
     start().hear(impaired)
     assert start().summary().state == State.ALARM
     (tmp_path / "boot_id").write_text("another boot")
-    monkeypatch.setattr(trip_file, "BOOT_ID", tmp_path / "boot_id")
+    monkeypatch.setattr(clock, "BOOT_ID", tmp_path / "boot_id")
     assert start().summary().state == State.UNKNOWN
 
 

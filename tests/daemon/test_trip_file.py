@@ -11,9 +11,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from edge_intox.clock import boot, uptime_s
 from edge_intox.daemon import tmpfs
-from edge_intox.daemon.trip_file import BOOT_ID, TripFile, TripRecord
-from edge_intox.outputs.envelope import uptime_s
+from edge_intox.daemon.trip_file import TripFile, TripRecord
 from tests.support import ROOT
 
 RECORD = TripRecord(1.0, "trip-1", 1, False, msgspec.Raw(b"{}"))
@@ -69,7 +69,7 @@ def test_the_released_daemons_file_is_taken_over_and_removed(daemon, disk, store
     daemon.socket.parent.mkdir()
     TripFile(daemon.socket.parent).save(RECORD)  # from before a rollback to that release
     (daemon.socket.parent / "trip.json").write_text(
-        json.dumps([BOOT_ID.read_text().strip(), record | {"detector": detector}])
+        json.dumps([boot(), record | {"detector": detector}])
     )
     daemon.configure(profiles=str(store.folder))
     store.path("ana").rename(store.path("two-sessions"))  # the driver of that trip

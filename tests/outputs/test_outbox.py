@@ -9,6 +9,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from edge_intox import clock
 from edge_intox.config import Config
 from edge_intox.daemon.erasure import erase_while_stopped
 from edge_intox.events import Health, SeveralDrivers, State, StateChanged
@@ -71,8 +72,7 @@ def several(*drivers):
 
 
 def set_clock(monkeypatch, is_set):
-    for module in envelope, outbox:
-        monkeypatch.setattr(module, "clock_is_set", lambda: is_set)
+    monkeypatch.setattr(clock, "is_set", lambda: is_set)
 
 
 @pytest.mark.parametrize("clock_was_set", [False, True])
@@ -89,7 +89,7 @@ def test_after_a_reboot_the_time_is_true_or_null(
     publisher.retire([worker])
 
     (tmp_path / "boot_id").write_text("another boot")
-    monkeypatch.setattr(outbox, "BOOT_ID", tmp_path / "boot_id")
+    monkeypatch.setattr(clock, "BOOT_ID", tmp_path / "boot_id")
     monkeypatch.setattr(envelope, "uptime_s", lambda: 5.0)
     set_clock(monkeypatch, True)
     alarm, unknown = van.delivered(vehicle="renamed")

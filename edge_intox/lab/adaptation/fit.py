@@ -121,7 +121,9 @@ def fit(trips: Trips, old: Calibration, *, simulated: bool) -> Fit:
         if not each.intoxicated
     ]
     mixture = components.both_hypotheses(mixture, alcohol)
-    return Fit(_fit_weights(trips), replace(prior, sober=variation, components=mixture), sober)
+    # The check's thresholds were set for another score.
+    calibration = replace(prior, sober=variation, components=mixture, check=None, task_check=None)
+    return Fit(_fit_weights(trips), calibration, sober)
 
 
 def _fit_weights(trips: Trips) -> Floats:

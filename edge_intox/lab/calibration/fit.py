@@ -10,12 +10,13 @@ from edge_intox.errors import CorpusError
 from edge_intox.events import Skip, Skipped
 from edge_intox.kernels import Floats
 from edge_intox.lab.calibration import components
+from edge_intox.lab.calibration.check import with_check_thresholds
 from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_deltas
 from edge_intox.lab.calibration.renderer import ACCOMPANIED, PROBE, RAISED, UNCHANGED, Probe
 from edge_intox.lab.calibration.sober import fit_sober, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
 from edge_intox.lab.calibration.verification import fit_nuisance, fit_verification, quantile
-from edge_intox.lab.features import NATURAL, OTHER_CABIN, SessionFeatures
+from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
 from edge_intox.lab.trials import trials
 from edge_intox.model.calibration import (
     Calibration,
@@ -99,7 +100,10 @@ def fit_calibration(
     thresholds = fit_thresholds(
         sober, calibration, earlier.thresholds, target_rate, labelled=labelled, harder=harder
     )
-    return replace(calibration, thresholds=thresholds), scarcity_notes(sober)
+    calibration = replace(calibration, thresholds=thresholds)
+    parked = [each for each in trials(sessions, model, ENROLLMENT) if not each.intoxicated]
+    calibration = with_check_thresholds(model.recalibrated(calibration), parked, labelled=labelled)
+    return calibration, scarcity_notes(sober)
 
 
 def _speech_only(session: SessionFeatures, min_logit: float) -> SessionFeatures:

@@ -76,10 +76,10 @@ def fit_thresholds(
         [each for each in trips if is_scarce or not each.trial.same_day]
         for trips in (sober, *harder)
     )
-    real = _trips(sober, calibration, _as_heard)
-    drawn = _trips(sober, calibration, _other_days)
-    harder_trips = [_trips(each, calibration, _as_heard) for each in harder if each]
-    harder_trips.append(_trips(sober, calibration, _raised_voices))
+    real = looped_trips(sober, calibration, as_heard)
+    drawn = looped_trips(sober, calibration, other_days)
+    harder_trips = [looped_trips(each, calibration, as_heard) for each in harder if each]
+    harder_trips.append(looped_trips(sober, calibration, _raised_voices))
 
     def suspect_level(share: float) -> float:
         # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
@@ -91,7 +91,7 @@ def fit_thresholds(
     suspect = suspect_level(REFERRAL_SHARE)
 
     def alarm_level(share: float) -> float:
-        least = max(suspect + MIN_GAP, _least_alarm(share, earlier, is_scarce, labelled))
+        least = max(suspect + MIN_GAP, least_alarm(share, earlier, is_scarce, labelled))
         allowed = [(real, REAL_ALARM_TIMES), (drawn, 1.0)]
         for trips, times in allowed + [(each, HARDER_ALARM_TIMES) for each in harder_trips]:
             least = lowest_level(trips, partial(alarms_at, suspect), share * times, least)
@@ -104,7 +104,7 @@ def fit_thresholds(
         if not each.trial.same_day
     ]
     return replace(
-        _thresholds(suspect, alarm),
+        from_levels(suspect, alarm),
         false_alarm_rate=statistics.upper_bound(alarms),
         target_rate=target_rate,
         referrals=_falling(REFERRAL_SHARES, suspect_level),
@@ -112,11 +112,11 @@ def fit_thresholds(
     )
 
 
-def _thresholds(suspect: float, alarm: float) -> Thresholds:
+def from_levels(suspect: float, alarm: float) -> Thresholds:
     return Thresholds(round(max(suspect - HYSTERESIS, 0), DECIMALS), suspect, alarm, 1.0)
 
 
-def _least_alarm(share: float, earlier: Thresholds, is_scarce: bool, labelled: bool) -> float:
+def least_alarm(share: float, earlier: Thresholds, is_scarce: bool, labelled: bool) -> float:
     """Whatever the trips show."""
     if not is_scarce:
         return math.log(TAIL_SHARE / share) if labelled else 0.0
@@ -151,11 +151,11 @@ def lowest_level(
 
 
 def alarms_at(suspect: float, llrs: Sequence[float], level: float) -> bool:
-    return State.ALARM in _states(llrs, _thresholds(suspect, level))
+    return State.ALARM in _states(llrs, from_levels(suspect, level))
 
 
 def _is_referred(llrs: Sequence[float], level: float) -> bool:
-    *_, last = _states(llrs, _thresholds(level, math.inf))
+    *_, last = _states(llrs, from_levels(level, math.inf))
     return last is State.SUSPECT
 
 
@@ -165,31 +165,38 @@ def _states(llrs: Sequence[float], thresholds: Thresholds) -> Iterator[State]:
         yield (state := next_state(state, llr, windows, thresholds, held=True))
 
 
-def running_llrs(scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats) -> Floats:
-    """Return (offset, window): the trial, looped to a trip's length, with each offset added."""
+def running_llrs(
+    scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats, windows: int = TRIP_WINDOWS
+) -> Floats:
+    """Return (offset, window): the trial, looped to so many windows, with each offset added."""
     if not len(offsets):
-        return np.zeros((0, TRIP_WINDOWS))
+        return np.zeros((0, windows))
     mean, llrs = NO_WINDOWS, []
-    for index in range(TRIP_WINDOWS):
+    for index in range(windows):
         delta = deltas.window(index % len(deltas.cues))
         mean = scorer.update(mean, delta._replace(cues=delta.cues + offsets))
         llrs.append(scorer.llr(mean))
     return np.column_stack(llrs).round(DECIMALS)
 
 
-def _trips(trials: Sequence[TrialDeltas], calibration: Calibration, offsets: Offsets) -> Trips:
+def looped_trips(
+    trials: Sequence[TrialDeltas],
+    calibration: Calibration,
+    offsets: Offsets,
+    windows: int = TRIP_WINDOWS,
+) -> Trips:
     rng, llrs = np.random.default_rng(0), []
     for each in trials:
         scorer = LlrScorer(calibration, each.trial.profile.baseline)
-        llrs.append(running_llrs(scorer, each, offsets(each, calibration, rng)))
+        llrs.append(running_llrs(scorer, each, offsets(each, calibration, rng), windows))
     return Trips(np.concatenate(llrs), speaker_weights(trials).repeat(list(map(len, llrs))))
 
 
-def _as_heard(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+def as_heard(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
     return np.zeros((1, len(calibration.cues)))
 
 
-def _other_days(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+def other_days(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
     """Each takes the place of the trial's own day, and varies as measured, without any floor."""
     measured = replace(calibration.sober, variance_floor=[0.0] * len(calibration.cues))
     scorer = LlrScorer(replace(calibration, sober=measured), deltas.trial.profile.baseline)

@@ -50,9 +50,9 @@ def errors(
         twins = [each for each in twins if each.assessed]
         row = Row("The cues' errors, in sober sds", name, twins, simulated=False)
         for key, cue in CUES.items():
-            usual = [each.summary.cues[key] for each in sober if key in each.summary.cues]
+            usual = [each.cues[key] for each in sober if key in each.cues]
             if twins and len(usual) > 1 and (variance := float(np.var(usual))):
-                squares = [(t.speaker, t.summary.cues[key] ** 2 / variance) for t in twins]
+                squares = [(t.speaker, t.cues[key] ** 2 / variance) for t in twins]
                 yield row.figure(cue, "number", statistics.root_mean(squares))
 
 
@@ -61,8 +61,8 @@ def tempo(trips: Sequence[tuple[Trial, Outcome]], aligned: AlignedTempos) -> Ite
     points, used = [], []
     for trial, trip in trips:
         before, after = (aligned.get((trial.speaker, each)) for each in trial.pair[1:])
-        if before and after and trip.assessed and "duration_percent" in trip.summary.cues:
-            reported = math.log1p(trip.summary.cues["duration_percent"] / 100)
+        if before and after and trip.assessed and "duration_percent" in trip.cues:
+            reported = math.log1p(trip.cues["duration_percent"] / 100)
             points.append((trial.speaker, math.log(after / before), reported))
             used.append(trip)
     if len({x for _, x, _ in points}) > 2:

@@ -16,10 +16,11 @@ from edge_intox.lab.evaluation import cue_errors, speakers
 from edge_intox.lab.evaluation import renderer as c
 from edge_intox.lab.evaluation.figures import Figure, Row
 from edge_intox.lab.evaluation.learning import learned_baselines
+from edge_intox.lab.evaluation.shifts import sober_shifts
 from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
 from edge_intox.lab.outcomes import Outcome, check_outcome, outcome, outcomes
 from edge_intox.lab.simulator.cabin import DRIVING_SNRS_DB
-from edge_intox.lab.trials import Trial, enroll, trials
+from edge_intox.lab.trials import Trial, enroll, trials, with_task
 from edge_intox.model.folder import Model
 from edge_intox.profile.baseline import Baseline
 from edge_intox.profile.profile import Profile
@@ -157,11 +158,9 @@ class Experiments:
         yield from learned_baselines(self._model, self._sittings, section, *conditions)
 
     def _before_the_trip(self) -> Iterator[Figure]:
-        def answers(group: Sequence[Trial]) -> list[Outcome]:
-            return [check_outcome(self._model, trial) for trial in group]
-
+        model, parked = self._model, self.trials(ENROLLMENT)
         groups = [
-            ("sober, parked", self.trials(ENROLLMENT), False),
+            ("sober, parked", parked, False),
             ("sober, in road noise", self._sober_trials, False),
             ("labelled recordings, in road noise", self._recorded_trials, False),
         ]
@@ -170,8 +169,12 @@ class Experiments:
             name = f"own simulator, dose {dose}, in road noise"
             groups.append((name, self.trials(c.vocoded(dose)), True))
         for name, group, simulated in groups:
-            row = Row("The check", name, answers(group), simulated=simulated)
-            yield from row.alarms()
+            answers = [check_outcome(model, trial) for trial in group]
+            yield from Row("The check", name, answers, simulated=simulated).alarms()
+        for name, group, simulated in groups:
+            answers = [check_outcome(model, with_task(each, model), spoken=True) for each in group]
+            yield from Row("The spoken check", name, answers, simulated=simulated).alarms()
+        yield from sober_shifts(model, parked, self._sober_trials)
 
     def _controls(self) -> Iterator[Figure]:
         mirrored = [t for t in self.trips(NATURAL, c.MIRROR) if not t.trip.occasion.intoxicated]

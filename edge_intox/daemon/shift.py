@@ -1,0 +1,66 @@
+"""When the trip began and the ignition went off, over restarts and power cuts."""
+
+from datetime import datetime, timedelta
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_intox import clock
+from edge_intox.events import Summary
+
+
+class Moment(msgspec.Struct, frozen=True):
+    uptime_s: float | None  # None if it was in an earlier boot
+    stored_utc: datetime | None = None
+
+    @classmethod
+    def now(cls) -> Self:
+        return cls(clock.uptime_s())
+
+    def utc(self) -> datetime | None:
+        """Worked out now, since the clock may have been set in the meantime."""
+        return self.stored_utc or (None if self.uptime_s is None else clock.utc_at(self.uptime_s))
+
+    def age_s(self) -> float | None:
+        if self.uptime_s is not None:
+            return clock.uptime_s() - self.uptime_s
+        now = Moment.now().utc()
+        return (now - self.stored_utc).total_seconds() if now and self.stored_utc else None
+
+    def for_another_boot(self) -> Moment:
+        return Moment(None, self.utc())
+
+
+class PowerCut(msgspec.Struct, frozen=True):
+    """One whose length only a clock can tell."""
+
+    began: datetime
+    ended_s: float  # an uptime
+    is_in_trip: bool  # which went on after it
+
+    def length_s(self) -> float | None:
+        ended = clock.utc_at(self.ended_s)
+        return (ended - self.began).total_seconds() if ended else None
+
+
+class Shift(msgspec.Struct):
+    began: Moment | None = None  # of the trip. None while the ignition has not been on in it
+    stopped: Moment | None = None  # None while the ignition is on
+    cut: PowerCut | None = None
+    check_is_due: bool = False
+
+    def last_moment(self) -> Moment:
+        """With the ignition on. With no clock since a power cut, it is the earliest possible."""
+        moment = self.stopped or Moment.now()
+        if self.cut and moment.uptime_s is not None and not moment.utc():
+            since_s = moment.uptime_s - self.cut.ended_s
+            return Moment(moment.uptime_s, self.cut.began + timedelta(seconds=since_s))
+        return moment
+
+    def dated(self, summary: Summary, ended: Moment | None = None) -> Summary:
+        began = self.began.utc() if self.began else None
+        ended = ended or self.stopped or Moment.now()
+        return replace(
+            summary, began_utc=clock.as_text(began), ended_utc=clock.as_text(ended.utc())
+        )
