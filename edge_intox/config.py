@@ -33,7 +33,7 @@ class AudioConfig(_Section, frozen=True):
 
 class AlarmConfig(_Section, frozen=True):
     hold_s: Seconds = 60.0
-    stale_s: Seconds = 3600.0
+    stale_s: Seconds = 600.0
     # Of sober trips. By default, those that the model was calibrated for.
     referral_share: Share | None = None
     alarm_share: Share | None = None

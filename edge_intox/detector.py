@@ -118,10 +118,14 @@ class Detector:
         """End the trip, with its evidence and its alarm. The next one starts `unknown`."""
         return [*self.finish(), self._next_trip(self.t)]
 
-    def note_stop(self) -> None:
-        """Say that the vehicle has stopped, and then `wait`. The trip goes on with its verdict,
-        unless another driver is named or heard first."""
-        self._trip.on_stop()
+    def note_stop(self, *, may_be_long: bool = False) -> None:
+        """Say that the vehicle has stopped, and then `wait`. The trip goes on, unless another
+        driver is named or heard first. If it `may_be_long`, a verdict needs new speech."""
+        self._trip.on_stop(may_be_long=may_be_long)
+
+    def note_check(self) -> None:
+        """Say that the driver talked because they were asked to, so silence is to be expected."""
+        self._trip.now.is_sparse = True
 
     def name_driver(self, name: str) -> list[Event]:
         """Say who drives, for the rest of this trip. The state is then about them alone."""

@@ -10,6 +10,16 @@ daemon:
   ## In every message and topic. By default it comes from the board's hardware.
   # vehicle: van-7
 
+trip:
+  ## Where the ignition cuts the board's power, so that a trip goes on after a short stop.
+  # keep_on_disk: true
+
+check:
+  ## The spoken check: its speaker from `aplay -L`, its language, and what starts it.
+  # speaker: default
+  # language: de
+  # at_shift_start: true
+
 outputs:
   ## Three tones when an alarm begins, on a device from `aplay -L`.
   # chime:
@@ -19,7 +29,7 @@ outputs:
   # command:
   #   arguments: [/usr/local/bin/on-event, --quiet]
 
-  ## Publishes to edge-intox/VEHICLE/state, /health and /availability, over TLS.
+  ## Publishes to edge-intox/VEHICLE/state, /health, /summary and /availability, over TLS.
   ## The password file should be root:edge-intox, with mode 0640.
   # mqtt:
   #   host: broker.example.com

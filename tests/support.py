@@ -139,7 +139,11 @@ class VirtualMicrophone:
     def plug_in(self):
         sink = "module-null-sink sink_name=cabin rate=48000 norewinds=1"
         options = "-n", "--daemonize=no", "--exit-idle-time=-1"
-        modules = "module-native-protocol-unix", sink, "module-null-sink sink_name=speaker"
+        modules = (
+            "module-native-protocol-unix",
+            sink,
+            "module-null-sink sink_name=speaker norewinds=1",
+        )
         self._start("pulseaudio", *options, *(f"--load={each}" for each in modules))
         eventually(lambda: self._start("pactl", "info").wait() == 0)
 

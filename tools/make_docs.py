@@ -26,6 +26,7 @@ Row = tuple[str, str]
 SOBER = "Sober trips", "all, on another day"
 PASSENGER = "Other voices", "only an impaired passenger speaks"
 HARDER, IMPAIRED, CHECK = "Sober trips, made harder", "Impaired trips", "The check"
+SPOKEN_CHECK = "The spoken check"
 SITTINGS, ERRORS = "The speakers of --sober", "The cues' errors, in sober sds"
 LEARNED = "A learned baseline"
 LEARNED_SITTINGS = f"{LEARNED}, for the speakers of --sober"
@@ -186,12 +187,15 @@ def named() -> str:
 
 
 def check() -> str:
+    dose_2 = "prosody only, dose 2, parked"
     rows = {
-        "Sober, parked": "sober, parked",
-        "Sober, in road noise": "sober, in road noise",
-        "Prosody only, dose 1, parked": "prosody only, dose 1, parked",
-        "Prosody only, dose 2, parked": "prosody only, dose 2, parked",
-        "Our own simulator, dose 2, in road noise": "own simulator, dose 2, in road noise",
+        "Sober, parked": (CHECK, "sober, parked"),
+        "Sober, in road noise": (CHECK, "sober, in road noise"),
+        "Prosody only, dose 1, parked": (CHECK, "prosody only, dose 1, parked"),
+        "Prosody only, dose 2, parked": (CHECK, dose_2),
+        "Our own simulator, dose 2, in road noise": (CHECK, "own simulator, dose 2, in road noise"),
+        "Against the task alone: sober, parked": (SPOKEN_CHECK, "sober, parked"),
+        "Against the task alone: prosody only, dose 2, parked": (SPOKEN_CHECK, dose_2),
     }
     cells = [
         [
@@ -199,9 +203,21 @@ def check() -> str:
             count(row, "alarmed"),
             *(percent(row, measure) for measure in ("referred", "assessed")),
         ]
-        for text, row in ((text, (CHECK, condition)) for text, condition in rows.items())
+        for text, row in rows.items()
     ]
-    return markdown_table(["Reading", "`alarm`", "`suspect` or `alarm`", "Assessed"], cells)
+    return markdown_table(["Checks", "`alarm`", "`suspect` or `alarm`", "Assessed"], cells)
+
+
+def shifts() -> str:
+    row = "Sober shifts", "a spoken check, then talk"
+    measures = {
+        "`suspect` or `alarm`, in the summary of the check or of the trip": "referred in a summary",
+        "`suspect` or `alarm` at any time": "ever referred",
+        "`alarm` at any time": "ever alarmed",
+    }
+    minutes = figure(row, "median speech")["value"] / 60
+    title = f"Sober shifts: a check, and {minutes:.0f} minutes of speech in all"
+    return markdown_table([title, "Share"], [[k, percent(row, v)] for k, v in measures.items()])
 
 
 def training() -> str:
@@ -219,7 +235,7 @@ def training() -> str:
 
 BLOCKS: dict[str, Callable[[], str]] = {
     each.__name__: each
-    for each in (headline, sober, impaired, learning, cues, speakers, named, check, training)
+    for each in (headline, sober, impaired, learning, cues, speakers, named, check, shifts, training)
 }
 
 

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 class Found(NamedTuple):
     trip: TripRecord | None  # to go on with
     shift: Shift
-    unheard_s: float = 0.0
+    unheard_s: float | None = 0.0  # None if no clock tells
     after_power_cut: bool = False
     owed: Sequence[Envelope] = ()
 
@@ -67,8 +67,7 @@ class TripKeeper:
         if off_s is None and (began := stored.left.utc()):
             shift.cut = PowerCut(began, clock.uptime_s(), is_in_trip=bool(trip))
         owed = filter(None, [*stored.ended, None if trip else stored.draft])
-        # Evidence outlasts a stop of unknown length. A verdict does not.
-        unheard_s = config.alarm.stale_s if off_s is None else max(off_s, 0)
+        unheard_s = None if off_s is None else max(off_s, 0)
         return Found(trip, shift, unheard_s, True, [each.envelope() for each in owed])
 
     def note(

@@ -154,6 +154,7 @@ class TripRunner:
 
     def publish_check(self, answer: Summary) -> None:
         with self._lock:
+            self._detector.note_check()
             self._publish([answer])
 
     def take_due_check(self) -> bool:
@@ -263,8 +264,8 @@ class TripRunner:
         if not (self._shift.began or self.is_stopped):  # release 0.2.0 saved it
             self._shift.began = Moment(None)
         if found.after_power_cut:
-            self._detector.note_stop()
-        return found.unheard_s
+            self._detector.note_stop(may_be_long=found.unheard_s is None)
+        return found.unheard_s or 0.0
 
     def _publish(
         self,

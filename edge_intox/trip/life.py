@@ -23,6 +23,8 @@ MIN_SKIPPED_WINDOWS = 2
 MIN_MISMATCHES = 8
 # Speech after so long a silence is a remark of its own, and not the end of the last window's talk.
 REMARK_GAP_S = 20
+# Once speech has followed a silence of `stale_s` over this, a verdict lasts this many times longer.
+SPARSE_TIMES = 6
 
 Changes = list[StateChanged]
 
@@ -85,6 +87,7 @@ class Trip:
         # A lone driver's remarks may take an hour to fill a window. Until then they are taken for
         # the driver's, unless a window has shown that something else is heard.
         if tick.gathered_s > self._gathered_s and now.silent_s >= REMARK_GAP_S:
+            now.is_sparse |= now.silent_s >= self._config.alarm.stale_s / SPARSE_TIMES
             now.silent_s *= Skip.NOT_SPEECH in self._skipped
             now.scored_t = now.scored_t if self._skipped or self._is_stale(tick.t) else tick.t
         self._gathered_s = tick.gathered_s
@@ -99,9 +102,11 @@ class Trip:
             return self._enter(t, now.verdict.state, *now.verdict.reasons)
         return self._become_unknown(t)
 
-    def on_stop(self) -> None:
+    def on_stop(self, *, may_be_long: bool) -> None:
         """Somebody else may get in."""
-        self.now.after_stop, self.now.runs, self.now.mismatches = True, {}, 0
+        now = self.now
+        now.after_stop, now.is_sparse, now.runs, now.mismatches = True, True, {}, 0
+        now.scored_t -= self._stale_s * may_be_long
 
     def last_verdict(self) -> Verdict:
         now = self.now
@@ -217,7 +222,11 @@ class Trip:
         return bool(now.named) and now.mismatches >= MIN_MISMATCHES and is_unheard
 
     def _is_stale(self, t: float) -> bool:
-        return t - self.now.scored_t >= self._config.alarm.stale_s
+        return t - self.now.scored_t >= self._stale_s
+
+    @property
+    def _stale_s(self) -> float:
+        return self._config.alarm.stale_s * (SPARSE_TIMES if self.now.is_sparse else 1)
 
     def _alarmed(self) -> list[str | None]:
         return [*self.now.held_alarms, *[self.now.driver] * (self.now.state is State.ALARM)]

@@ -70,6 +70,7 @@ class TripState(msgspec.Struct):
     began_t: float = 0.0
     tally: Tally = msgspec.field(default_factory=Tally)
     verdict: Verdict | None = None  # the driver's last `baseline` or `suspect`
+    is_sparse: bool = False  # long silences are usual in it
     after_stop: bool = False  # and the driver has not been scored since
 
 

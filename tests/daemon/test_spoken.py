@@ -16,13 +16,18 @@ from tests.support import eventually, hiss, run_json
 
 
 def when_played(recording, prompt, language="en"):
-    """The second at which the speaker played it, or None."""
+    """The second at which the speaker played it, or None. A busy sound server can drop a few
+    samples, so each second of it is looked for by itself, and half must be found."""
     sound, played = (
         load_recording(BUNDLED / language / f"{prompt}.opus"),
         np.fromfile(recording, "<f4"),
     )
-    match = correlate(played, sound, "valid") / (sound @ sound)
-    return match.argmax() / 16000 if match.max() > 0.7 else None
+    matches = [
+        correlate(played, piece, "valid") / (piece @ piece)
+        for piece in np.array_split(sound, len(sound) // 16000)
+    ]
+    times = [match.argmax() / 16000 for match in matches if 0.8 < match.max() < 1.2]
+    return np.median(times) if len(times) >= len(matches) / 2 else None
 
 
 def conversation(daemon, microphone, request, talk):

@@ -164,7 +164,7 @@ def test_doctor_fails_a_broker_that_would_drop_our_messages(broker, options, fau
         output(broker.settings).probe()
 
 
-@pytest.mark.parametrize("leaves", [["#"], ["state", "health", "availability"]])
+@pytest.mark.parametrize("leaves", [["#"], ["state", "health", "summary", "availability"]])
 def test_doctor_passes_a_write_only_acl_and_leaves_what_is_retained_alone(
     broker, publisher, publish, leaves
 ):

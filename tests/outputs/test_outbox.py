@@ -90,7 +90,7 @@ def test_after_a_reboot_the_time_is_true_or_null(
 
     (tmp_path / "boot_id").write_text("another boot")
     monkeypatch.setattr(clock, "BOOT_ID", tmp_path / "boot_id")
-    monkeypatch.setattr(envelope, "uptime_s", lambda: 5.0)
+    monkeypatch.setattr(clock, "uptime_s", lambda: 5.0)
     set_clock(monkeypatch, True)
     alarm, unknown = van.delivered(vehicle="renamed")
     assert (alarm["state"], alarm["sequence"], unknown["sequence"]) == ("alarm", 1, 2)
@@ -198,14 +198,14 @@ def test_turned_off_it_stores_nothing_new_and_still_delivers_the_old(van, publis
     assert [each["state"] for each in van.delivered(keep_on_disk=False)] == ["alarm"]
 
 
-def test_replay_and_doctor_leave_it_alone(van, publisher, publish):
+def test_replay_and_doctor_leave_it_alone(van, publisher, publish, model):
     worker = van.start(publisher)
     publish("alarm")
     publisher.retire([worker])
     before, van.link.is_dead = van.stored(), False
     with van.broker.subscription() as received:
         configured_outputs(van.config(), "van-7")["mqtt"].probe()
-        (replay := ReplayPublisher(van.config(), "simulated")).publish(several("ben", "cy"))
+        (replay := ReplayPublisher(van.config(), model)).publish(several("ben", "cy"))
         replay.close()
         eventually(lambda: "offline" in payloads(received, "availability"))
     assert {each["state"] for each in payloads(received, "state")} == {"unknown"}

@@ -65,7 +65,9 @@ def test_recordings_are_scored_in_time_order_and_then_learned(tmp_path, wav, sob
         return [e for e in run_json("replay", *arguments, *places) if e["event"] == "summary"]
 
     alone, learned = summaries(earlier, later), summaries(tmp_path / "trips.csv", "--learn")
-    assert learned[0] == alone[0]
+    assert learned[0]["evidence"] == alone[0]["evidence"]
+    began = [datetime.fromisoformat(each["began_utc"]).timestamp() for each in learned]
+    assert began == [MONDAY.timestamp(), (MONDAY + timedelta(days=1)).timestamp()]
     assert learned[1]["file"] == str(later)
     assert abs(learned[1]["cues"]["f0_semitones"]) < abs(alone[1]["cues"]["f0_semitones"])
     shown = learning(store)
