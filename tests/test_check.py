@@ -1,10 +1,16 @@
+import dataclasses
+
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from edge_intox.audio.blocks import in_blocks
 from edge_intox.check import Check
 from edge_intox.events import State
 from edge_intox.frontend.segmenter import speech_windows
+from edge_intox.model.calibration import Thresholds
+from edge_intox.model.extractor import FeatureExtractor, WindowFeatures
+from edge_intox.profile.baseline import Baseline, SoberSession
 from tests.support import hiss, run, silence
 
 
@@ -26,6 +32,32 @@ def test_it_ends_after_eight_windows(check, sober, impaired):
     plain, changed = check(sober), check(impaired)
     assert (plain.state, plain.windows, plain.seconds < 45) == (State.BASELINE, 8, True)
     assert changed.state in (State.SUSPECT, State.ALARM)
+
+
+@pytest.mark.parametrize(
+    ("spoken", "has_task", "state"),
+    [(False, True, State.SUSPECT), (True, False, State.SUSPECT), (True, True, State.ALARM)],
+)
+def test_it_has_thresholds_of_its_own_for_each_baseline(
+    model, profile, sober, spoken, has_task, state
+):
+    whole, task = Thresholds(-99, -98, 99, 1), Thresholds(-99, -98, -97, 1)
+    strict = model.recalibrated(replace(model.calibration, check=whole, task_check=task))
+    profile = dataclasses.replace(profile, task=profile.baseline if has_task else None)
+    list((check := Check(strict, profile, spoken=spoken)).listen(in_blocks([sober], 4000)))
+    assert (check.answer().state, check.answer().alarms) == (state, state is State.ALARM)
+
+
+def test_a_spoken_check_is_compared_with_the_task(model, profile, impaired):
+    """This driver always describes a scene more slowly than they read."""
+    windows = [e for e in FeatureExtractor(model).feed(impaired) if isinstance(e, WindowFeatures)]
+    task = Baseline.fit([SoberSession(None, windows[8:])], model)
+    states = []
+    for spoken in False, True:
+        check = Check(model, dataclasses.replace(profile, task=task), spoken=spoken)
+        list(check.listen(in_blocks([impaired], 4000)))
+        states.append(check.answer().state)
+    assert states == [State.ALARM, State.BASELINE]
 
 
 def test_stopping_before_an_alarm_is_possible_is_no_way_to_baseline(check, sober):

@@ -235,7 +235,18 @@ def training() -> str:
 
 BLOCKS: dict[str, Callable[[], str]] = {
     each.__name__: each
-    for each in (headline, sober, impaired, learning, cues, speakers, named, check, shifts, training)
+    for each in (
+        headline,
+        sober,
+        impaired,
+        learning,
+        cues,
+        speakers,
+        named,
+        check,
+        shifts,
+        training,
+    )
 }
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 
 from edge_intox.audio import Block
 from edge_intox.config import Config, config_file, state_name
-from edge_intox.daemon.allocator import keep_heap_small, trim_heap
+from edge_intox.daemon.allocator import keep_heap_small, release_startup_code, trim_heap
 from edge_intox.daemon.checking import DaemonCheck
 from edge_intox.daemon.discovery import config_name
 from edge_intox.daemon.keeper import TripKeeper
@@ -74,6 +74,7 @@ class Service:
         )
 
     def run(self, source: Iterable[Block]) -> None:
+        release_startup_code()
         threading.Thread(target=self._keep_current, name="reload", daemon=True).start()
         for block in source:
             self.runner.hear(block)
@@ -204,9 +205,8 @@ class Service:
             for name, worker in self._outputs.items()
             if getattr(config.outputs, name) == getattr(old.config.outputs, name)
             and new.vehicle == old.vehicle
+            and worker.output.pseudonym_key == outputs[name].pseudonym_key
         }
-        for name, worker in kept.items():
-            worker.output.pseudonym_key = outputs[name].pseudonym_key
         self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
         self.runner.use(new)
         self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}

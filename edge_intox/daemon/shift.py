@@ -59,8 +59,10 @@ class Shift(msgspec.Struct):
         return moment
 
     def dated(self, summary: Summary, ended: Moment | None = None) -> Summary:
-        began = self.began.utc() if self.began else None
-        ended = ended or self.stopped or Moment.now()
-        return replace(
-            summary, began_utc=clock.as_text(began), ended_utc=clock.as_text(ended.utc())
-        )
+        """The detector's own `seconds` go on through the stops before and after a trip."""
+        began, ended = self.began or Moment(None), ended or self.stopped or Moment.now()
+        ages_s = began.age_s(), ended.age_s()
+        if ages_s[0] is not None and ages_s[1] is not None:
+            summary = replace(summary, seconds=round(max(ages_s[0] - ages_s[1], 0), 1))
+        began_utc, ended_utc = (clock.as_text(each.utc()) for each in (began, ended))
+        return replace(summary, began_utc=began_utc, ended_utc=ended_utc)

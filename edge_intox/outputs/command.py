@@ -32,7 +32,9 @@ class Command(Output):
 
     def send(self, message: Envelope) -> None:
         self.probe()
-        if not self._last or message.sequence >= self._last.sequence:  # not an alarm's late retry
+        # Not an alarm's late retry, or the summary of a trip that has ended.
+        is_newer = not self._last or message.sequence >= self._last.sequence
+        if is_newer and not isinstance(message.event, Summary):
             self._last = message
         # For other messages the status means little: `[ "$STATE" = alarm ] && ...` ends with 1.
         if (status := self._run(message.message())) and message.is_alarm:

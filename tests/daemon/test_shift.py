@@ -136,6 +136,7 @@ def test_a_shift_of_ten_stops_and_two_power_cuts_is_one_trip_with_one_summary(va
     assert summary["speech_s"] == 3.5 * summary["windows"] > 60
     assert summary["began_utc"] == "2030-03-04T06:00:00+00:00"
     assert "2030-03-04T09:22" < summary["ended_utc"] < "2030-03-04T09:24"
+    assert summary["seconds"] == pytest.approx(3 * HOUR + 23 * MINUTE, abs=MINUTE)
 
 
 def test_a_stop_closes_the_microphone_and_keeps_an_alarm(van, impaired, sober):

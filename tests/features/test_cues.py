@@ -8,12 +8,14 @@ from edge_intox.features.cues import CUES
 from edge_intox.features.quality import clipped_share, narrowness
 from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
 from edge_intox.frontend.segmenter import speech_windows
+from edge_intox.lab.features import extract
 from edge_intox.lab.simulator.cabin import drive, through
 from edge_intox.lab.simulator.effects import Effects
-from edge_intox.lab.simulator.noise import looped, road_noise
+from edge_intox.lab.simulator.noise import change_speed, looped, road_noise
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
 from edge_intox.lab.simulator.second_source import siren, under
-from edge_intox.model.extractor import window_features
+from edge_intox.lab.simulator.singing import sung
+from edge_intox.model.extractor import WindowFeatures, window_features
 from tests.golden.scenarios import HERE
 from tests.support import hiss, trip
 
@@ -84,8 +86,19 @@ def test_effects_of_an_engine_that_it_never_heard_are_reported_in_true_units(mod
     before, after = (changes(model, profile, *voice.render(e, rng)) for e in (Effects(), applied))
     moved = {key: after[key] - before[key] for key in after}
     assert moved["f0_semitones"] == pytest.approx(1.5, abs=0.3)
-    assert moved["f0_range_percent"] == pytest.approx(25, abs=10)
+    # Its gain is that of real voices in road noise, so this clean one's change is overstated.
+    assert moved["f0_range_percent"] == pytest.approx(25, abs=12)
     assert moved["duration_percent"] == pytest.approx(15, abs=5)
+
+
+@pytest.mark.parametrize("below_db", [None, 14, 8])
+def test_a_second_source_is_measured_by_its_amplitude(model, words, below_db):
+    rng, amplitude = np.random.default_rng(0), 10 ** (-below_db / 20) if below_db else 0
+    song = looped(sung(change_speed(words[:80000], rng), rng), len(words), rng)
+    audio = words + song * np.float32(amplitude * words.std() / song.std())
+    windows = [each for each in extract(model, audio) if isinstance(each, WindowFeatures)]
+    measured = np.mean([each.measurements["second_source"] for each in windows])
+    assert measured == pytest.approx(amplitude, rel=0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("trouble", ["a room", "a siren", "another talker"])

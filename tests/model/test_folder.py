@@ -86,7 +86,7 @@ def test_a_damaged_file_is_named(copy, name, damage):
     ("edit", "cause"),
     [
         (lambda m: m.update(format=99), "format 99.*Upgrade"),
-        (lambda m: m["calibration"]["gains"].pop(), "8 cues"),
+        (lambda m: m["calibration"]["gains"].pop(), "cues throughout"),
         (lambda m: m["calibration"]["thresholds"].update(alarm=-9), "thresholds must rise"),
         (lambda m: m["filterbank"].update(bands=40), "network does not fit"),
         (lambda m: m["calibration"]["cues"].__setitem__(0, "jitter"), '"jitter".*Upgrade'),
@@ -123,6 +123,8 @@ def _changes(old):
         "components": [_doubled(each, "mean") for each in old.components],
         "thresholds": replace(old.thresholds, suspect=5.0, alarm=9.0),
         "inflated_cues": ("f0",),
+        "check": None,
+        "task_check": None,
     }
 
 

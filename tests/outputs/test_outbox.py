@@ -13,7 +13,7 @@ from edge_intox import clock
 from edge_intox.config import Config
 from edge_intox.daemon.erasure import erase_while_stopped
 from edge_intox.events import Health, SeveralDrivers, State, StateChanged
-from edge_intox.outputs import envelope, outbox
+from edge_intox.outputs import outbox
 from edge_intox.outputs.publisher import Publisher, configured_outputs
 from edge_intox.reasons import phrases
 from edge_intox.replay.realtime import ReplayPublisher

@@ -55,7 +55,9 @@ def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise
     seen = delta(model, noise_db=noise_db, f0=1.0, log_phone_duration=0.02, voiced_alpha_ratio=-1.0)
     seen = seen._replace(masking=masking)
     x = seen.cues - sober.bias - masking * np.array(sober.bias_per_masking)
-    shared = 2 * np.maximum(sober.between_session, np.where(np.eye(8), sober.variance_floor, -9))
+    shared = 2 * np.maximum(
+        sober.between_session, np.where(np.eye(len(x)), sober.variance_floor, -9)
+    )
     shared += np.array(sober.within_session) * (1 / WINDOWS + 1 / windows)
     shared += np.array(sober.masking_covariance) * masking**2
 

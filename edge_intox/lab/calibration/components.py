@@ -34,15 +34,17 @@ LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice
 LOMBARD_TILTS = 0.8, 2.0
 # Alcohol has this share of a Lombard component's weight. With all of it, raised voices would set
 # the thresholds, and quiet trips would pay for them.
-IMPAIRED_LOMBARD_SHARE = 0.05
+IMPAIRED_LOMBARD_SHARE = 0.02
 # The heavy tail: an ordinary day with its standard deviations multiplied by this.
 OUTLIER_WEIGHT, OUTLIER_SCALE = 0.2, 2.0
-CHANNEL_WEIGHT, SECOND_SOURCE_WEIGHT = 0.5, 0.2
+CHANNEL_WEIGHT, SECOND_SOURCE_WEIGHT = 0.5, 0.5
 DOSES = 1.0, 2.2
 # Volunteers drink moderately, so a recorded effect also gets a component of twice its size.
 DOUBLED_WEIGHT = 0.25
 # These act on an intoxicated driver as they do on a sober one.
 NUISANCES = {Cause.LOMBARD, Cause.CHANNEL, Cause.SECOND_SOURCE}
+# On dev speakers, this gains most of what no cap at all would.
+NETWORK_CAP = 2.0
 DRAWS = 2000
 MIN_GAIN = 0.2
 
@@ -151,13 +153,15 @@ def capping_the_network(
 ) -> SoberVariation:
     """A network that learned from a simulator may have learned its assumptions.
 
-    So its between-session variance gets a floor, at which its d' is no more than that of all the
-    other cues together.
+    So its between-session variance gets a floor, at which its squared d' is no more than
+    `NETWORK_CAP` times that of all the other cues together.
     """
     is_network, mean = np.equal(cues, NETWORK_SCORE), np.array(alcohol.mean)
     others = np.array(sober.between_session)[~is_network][:, ~is_network]
     separation = mean[~is_network] @ np.linalg.solve(others, mean[~is_network])
-    return replace(sober, variance_floor=(is_network * mean**2 / separation).tolist())
+    return replace(
+        sober, variance_floor=(is_network * mean**2 / (NETWORK_CAP * separation)).tolist()
+    )
 
 
 def _convolved(first: Mixture, second: Mixture) -> Mixture:
