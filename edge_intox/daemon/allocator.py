@@ -9,6 +9,8 @@ from pathlib import Path
 M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
 MMAP_THRESHOLD_BYTES = 128 << 10
 
+READ_ONLY_FILE = re.compile(rb"(\w+)-(\w+) r-[x-]p .* /")
+
 _LIBC = ctypes.CDLL(None)
 
 
@@ -30,11 +32,19 @@ def trim_heap() -> None:
 
 
 def release_startup_code() -> None:
-    """Unmap the libraries' pages of machine code. Those that run again are faulted back in.
+    """Unmap the libraries' code and constants. What is used again is faulted back in.
 
-    Most of ONNX Runtime's has run for the last time once a model is loaded. Only executable,
-    read-only mappings of files are touched, since those hold nothing that is not in the file.
+    Most of ONNX Runtime's has run for the last time once a model is loaded. Only read-only
+    mappings of files that were never written to are touched, since the files hold all of those.
     """
-    code = re.findall(rb"(?m)^(\w+)-(\w+) r-xp .* /", Path("/proc/self/maps").read_bytes())
-    for start, end in ((int(low, 16), int(high, 16)) for low, high in code):
-        _LIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+    mapping = None
+    with Path("/proc/self/smaps").open("rb") as lines:
+        for line in lines:
+            if line.startswith(b"Anonymous:"):
+                if mapping and line.split()[1] == b"0":
+                    start, end = (int(address, 16) for address in mapping.groups())
+                    size = ctypes.c_size_t(end - start)
+                    _LIBC.madvise(ctypes.c_void_p(start), size, mmap.MADV_DONTNEED)
+                mapping = None
+            else:
+                mapping = mapping or READ_ONLY_FILE.match(line)

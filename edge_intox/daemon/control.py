@@ -22,6 +22,7 @@ from edge_intox.errors import DaemonError, EdgeIntoxError
 
 TIMEOUT_S = 10
 # Connections that have not yet sent a whole request. One more closes the oldest.
+BACKLOG = 4096  # Linux's usual limit. `socket.SOMAXCONN` is only 128 in some builds of Python
 MAX_IDLE = 128
 MAX_OF_A_KIND = 32
 ANSWERED_AT_ONCE = (p.GetStatus, p.ResetTrip, p.StopTrip, p.StartTrip, p.Pause, p.Resume)
@@ -72,7 +73,7 @@ class _Server:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
         path.chmod(0o660)  # nobody can connect yet: it does not listen
-        self._listener.listen(socket.SOMAXCONN)
+        self._listener.listen(BACKLOG)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
 

@@ -149,6 +149,7 @@ def _enroll_in_silence(
     speech = enrollment.finish("the microphone").guided(consent, with_task=request.task)
     del enrollment  # and with it a second copy of the speech
     store.save(request.name, speech, model, request.mode)
+    del speech
     if request.learn:
         store.set_learning(request.name, agreed=True)
 

@@ -76,7 +76,10 @@ class Service:
     def run(self, source: Iterable[Block]) -> None:
         release_startup_code()
         threading.Thread(target=self._keep_current, name="reload", daemon=True).start()
+        microphone = None
         for block in source:
+            if microphone != (microphone := self.microphone.name):
+                release_startup_code()  # PortAudio tries every ALSA plugin as it looks for one
             self.runner.hear(block)
             self._systemd.alive(f"{self.runner.health.status}: {self.runner.health.detail}")
             if self._is_stopping:

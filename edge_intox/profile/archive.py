@@ -5,6 +5,7 @@ session without audio has its measurements instead, which serve every model of o
 """
 
 import io
+import itertools
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -47,6 +48,11 @@ MAX_BYTES = MAX_SESSIONS * MAX_MEMBER_BYTES
 
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+class Packed(NamedTuple):
+    stored: StoredSession
+    content: bytes
 
 
 class _Versioned(msgspec.Struct, frozen=True):
@@ -111,10 +117,15 @@ class Archive:
 
     def speech(self) -> Iterator[Speech]:
         """One session at a time, since ten take up to 78 MB."""
+        with self._explained():
+            yield from itertools.starmap(_speech, self.packed())
+
+    def packed(self) -> Iterator[Packed]:
+        """The sessions as they are stored, to be copied."""
         for index, session in enumerate(self.sessions):
             with self._explained():
-                speech = _speech(session, self._zip.read(_session_file(index, session)))
-            yield speech
+                content = self._zip.read(_session_file(index, session))
+            yield Packed(session, content)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -137,7 +148,7 @@ def open_archive_file(path: Path) -> IO[bytes]:
 def write_archive(
     file: IO[bytes],
     name: str,
-    sessions: Iterable[Speech],
+    sessions: Iterable[Speech | Packed],
     statistics: Callable[[], Profile | msgspec.Raw],
     history: History | None = None,
     withdrawn_at: datetime | None = None,
@@ -169,7 +180,9 @@ def _speech(session: StoredSession, content: bytes) -> Speech:
     return SoberSpeech(session.enrolled_at, pcm.reshape(windows, WINDOW), *facts)
 
 
-def _content(speech: Speech) -> bytes | memoryview:
+def _content(speech: Speech | Packed) -> bytes | memoryview:
+    if isinstance(speech, Packed):
+        return speech.content
     if isinstance(speech, MeasuredSpeech):
         return msgspec.json.encode(speech.windows)
     import soundfile

@@ -270,7 +270,7 @@ def _copy(
     history: History | None,
     withdrawn_at: datetime | None,
 ) -> None:
-    write_archive(file, name, archive.speech(), lambda: archive.statistics, history, withdrawn_at)
+    write_archive(file, name, archive.packed(), lambda: archive.statistics, history, withdrawn_at)
 
 
 def _withdrawal(archive: Archive) -> datetime | None:

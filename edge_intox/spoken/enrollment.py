@@ -31,6 +31,7 @@ def enroll_by_voice(
         speech = enrollment.finish("the microphone").guided(consent)
         del enrollment  # and with it a second copy of the speech
         store.save(name, speech, model, mode)
+        del speech
         if learn:
             store.set_learning(name, agreed=True)
     except EdgeIntoxError:

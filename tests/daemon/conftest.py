@@ -79,9 +79,10 @@ class Daemon:
     def tell(self, request, **fields):
         return self.ask(json.dumps({"request": request} | fields).encode() + b"\n")
 
-    def resident_mib(self):
-        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    def memory_mib(self, field="RssAnon"):
+        """By default its own data, without the pages of code that come and go."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
     def trip_file(self):
         return TripFile(self.socket.parent).path

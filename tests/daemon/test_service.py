@@ -69,9 +69,9 @@ def test_a_reload_checks_the_model_without_loading_it_twice(daemon, short_folder
     network = shutil.copytree(BUNDLED, short_folder / "model") / "network.onnx"
     daemon.configure(model="model")
     daemon.start(hurried=True)
-    before_mib = daemon.resident_mib()
+    before_mib = daemon.memory_mib()
     assert [daemon.tell("reload")["event"] for _ in range(3)] == ["status"] * 3
-    assert daemon.resident_mib() - before_mib < 2  # a second copy takes 4
+    assert daemon.memory_mib() - before_mib < 2  # a second copy takes 4
     network.write_bytes(b"damaged")
     assert "network.onnx" in daemon.tell("reload")["message"]
 
@@ -137,7 +137,7 @@ def test_no_crowd_blocks_a_control_request_or_takes_much_memory(daemon, store):
 
     daemon.configure(profiles=str(store.folder))
     daemon.start(hurried=True)
-    trip, before_mib = daemon.status()["trip"], daemon.resident_mib()
+    trip, before_mib = daemon.status()["trip"], daemon.memory_mib()
     with ExitStack() as stack:
         followers = crowd(b'{"request": "follow"}\n', 100)
         assert b"32 programs have a `follow`" in followers[-1].recv(999)
@@ -152,7 +152,7 @@ def test_no_crowd_blocks_a_control_request_or_takes_much_memory(daemon, store):
         assert daemon.ask(RESET)["trip"] != trip
         assert time.monotonic() - began < 5  # sooner than any of the crowd times out
         assert any("listening is paused" in line for line in followers[0].makefile())
-        assert daemon.resident_mib() - before_mib < 5
+        assert daemon.memory_mib() - before_mib < 5
     eventually(lambda: daemon.tell("follow")["event"] != "error")
 
 

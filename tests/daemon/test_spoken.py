@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,11 +42,6 @@ def conversation(daemon, microphone, request, talk):
     return last
 
 
-def peak_mib(daemon):
-    lines = Path(f"/proc/{daemon.process.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
-
-
 def test_an_enrollment_a_check_and_its_result_need_no_terminal(
     daemon, microphone, broker, talk, parked, sober, impaired, tmp_path
 ):
@@ -72,7 +66,7 @@ def test_an_enrollment_a_check_and_its_result_need_no_terminal(
     assert times == sorted(times)
     assert times[-1] - times[-2] < 60
     assert when_played(recording, "baseline") is None
-    assert peak_mib(daemon) < 90
+    assert daemon.memory_mib("VmHWM") < 90
 
 
 def test_its_own_voice_is_never_scored_when_the_driver_has_walked_away(
