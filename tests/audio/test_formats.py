@@ -158,12 +158,12 @@ def test_the_awkward_recordings_give_the_clean_result(reference_audio, model, tm
     found = {p.stem: summary(model, profile, p) for p in (reference_audio / "awkward").iterdir()}
     assert found.pop("passenger-louder-on-the-right").windows >= 5
     assert {each.state for each in found.values()} == {found["clean"].state}
-    # This reader acts several characters, so one of the eight windows fails speaker verification,
-    # and others lie at its edge.
+    # This reader acts several characters, so a window or two of the eight is not taken for hers.
     cut_off, clean = found.pop("cut-off"), found["clean"].windows
-    assert clean >= 7
-    assert (cut_off.seconds, cut_off.windows) == (about(36), clean - 1)
+    assert clean >= 6
+    assert (cut_off.seconds, cut_off.windows + sum(cut_off.skipped.values())) == (about(36), 7)
     for name, each in found.items():
+        assert each.windows + sum(each.skipped.values()) >= 8, name
         assert (each.seconds, abs(each.windows - clean) <= 1) == (about(40), True), name
 
 

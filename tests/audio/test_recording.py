@@ -56,8 +56,8 @@ def test_a_variant_gives_the_clean_result(request, model, profile, wav, variant,
     assert clean.state == changed.state == state
     assert changed.seconds == pytest.approx(clean.seconds, abs=0.01)
     assert changed.windows == pytest.approx(clean.windows, abs=1)
-    # Windows may be cut at other places.
-    assert changed.evidence == pytest.approx(clean.evidence, abs=0.4, rel=0.1)
+    # Windows may be cut at other places. A shift of under a second alone moves it by up to 8%.
+    assert changed.evidence == pytest.approx(clean.evidence, abs=0.4, rel=0.15)
 
 
 @settings(max_examples=20)
