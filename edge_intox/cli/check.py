@@ -41,9 +41,9 @@ def command(
     from edge_intox.config import in_language
     from edge_intox.daemon.protocol import CheckDriver
     from edge_intox.views.events import show_event
-    from edge_intox.views.scripts import SCRIPTS
+    from edge_intox.views.scripts import script_in
 
-    setup, script = Setup(**places), SCRIPTS[language or options.language_of_the_locale()]
+    setup, script = Setup(**places), script_in(language)
     if setup.daemon and not (places["device"] or places["channel"] or places["model"]):
         answer = _through_the_daemon(setup.daemon, CheckDriver(driver, speak, language), script)
     else:

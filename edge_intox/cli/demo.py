@@ -18,18 +18,13 @@ def command(mic: bool, language: str | None, **places: Any) -> None:
     from edge_intox.audio.microphone import configured_microphone
     from edge_intox.cli.setup import Setup
     from edge_intox.demo import tour
-    from edge_intox.views.scripts import SCRIPTS
+    from edge_intox.views.scripts import script_in
 
     setup = Setup(**places)
     with suppress(KeyboardInterrupt):
         if mic:
             device = configured_microphone(setup.config.audio)
-            tour.with_microphone(
-                setup.model,
-                device,
-                setup.config,
-                SCRIPTS[language or options.language_of_the_locale()],
-            )
+            tour.with_microphone(setup.model, device, setup.config, script_in(language))
         else:
             tour.with_bundled_voice(setup.model, setup.config)
     click.echo(f"\n{tour.CAUTION}" + "\nTo try your own voice: edge-intox demo --mic" * (not mic))

@@ -98,9 +98,9 @@ def _by_voice(setup: Setup, request: Enroll, *, is_remote: bool) -> None:
     from edge_intox.spoken.dialogue import Dialogue
     from edge_intox.spoken.enrollment import enroll_by_voice
     from edge_intox.views.guide import follow_voice
-    from edge_intox.views.scripts import SCRIPTS
+    from edge_intox.views.scripts import script_in
 
-    store, script = setup.store, SCRIPTS[request.language or options.language_of_the_locale()]
+    store, script = setup.store, script_in(request.language)
     if is_remote and isinstance(store, RemoteStore):
         follow_voice(store.enroll(request), script, AIM_SPEECH_S)
         return
@@ -121,9 +121,9 @@ def _at_the_microphone(setup: Setup, request: Enroll, *, is_remote: bool, agreed
     from edge_intox.profile.selection import AIM_SPEECH_S
     from edge_intox.profile.session import Consent
     from edge_intox.views.guide import ask_consent, enroll_by_microphone, guide_enrollment
-    from edge_intox.views.scripts import SCRIPTS
+    from edge_intox.views.scripts import script_in
 
-    store, script = setup.store, SCRIPTS[request.language or options.language_of_the_locale()]
+    store, script = setup.store, script_in(request.language)
     if request.learn:
         script = script._replace(kept=f"{script.kept} {script.learned}")
     if is_remote and isinstance(store, RemoteStore):

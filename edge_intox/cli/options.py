@@ -1,15 +1,10 @@
 """Options that several commands share."""
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from edge_intox.profile import Mode
-
-if TYPE_CHECKING:
-    from edge_intox.config import Language
 
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
@@ -27,11 +22,6 @@ as_json = click.option("--json", "as_json", is_flag=True, help="One JSON object 
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds all that is random.")
 add = click.option("--add", is_flag=True, help="Add to the profile of that name.")
 replace = click.option("--replace", is_flag=True, help="Overwrite the profile of that name.")
-
-
-def language_of_the_locale() -> Language:
-    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
-    return "de" if locale.startswith("de") else "en"
 
 
 language = click.option(

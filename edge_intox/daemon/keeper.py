@@ -6,19 +6,21 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
-from edge_intox import clock, reasons
-from edge_intox.config import Config
+from edge_intox import clock
+from edge_intox.config import Config, PrivacyConfig
 from edge_intox.daemon import trip_on_disk
 from edge_intox.daemon.shift import PowerCut, Shift
 from edge_intox.daemon.trip_file import TripFile, TripRecord
 from edge_intox.daemon.trip_on_disk import DiskRecord, TripOnDisk
 from edge_intox.events import Health, NotListening, Scored, State, StateChanged, Summary
+from edge_intox.outputs.disclosure import shared
 from edge_intox.outputs.envelope import Envelope
 from edge_intox.outputs.outbox import profiles_of
 from edge_intox.outputs.outbox_file import Record
+from edge_intox.trip.saved import Verdict
+from edge_intox.trip.summary import with_verdict
 
 # Changes of state are saved at once, and the evidence between them this often.
 SAVE_EVERY_S = 60
@@ -137,7 +139,6 @@ def _impersonal(message: Envelope) -> Envelope:
     """Its times and counts. Its trip's `state` messages have told the rest."""
     summary = message.event
     assert isinstance(summary, Summary)
-    why = (NotListening("stopped"),)
-    summary = replace(summary, state=State.UNKNOWN, reasons=reasons.phrases(why), reason_codes=why)
+    summary = with_verdict(summary, Verdict(State.UNKNOWN, (NotListening("stopped"),)))
     summary = replace(summary, driver=None, identified=None, alarmed_drivers=())
-    return dataclasses.replace(message, event=replace(summary, evidence=None, cues=UNSET))
+    return dataclasses.replace(message, event=shared(summary, PrivacyConfig(share_cues=False)))

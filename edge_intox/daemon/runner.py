@@ -149,8 +149,8 @@ class TripRunner:
 
     def mended(self, code: str) -> None:
         with self._lock:
-            self._problems.pop(code, None)
-            self._publish([])
+            if self._problems.pop(code, None):
+                self._publish([])
 
     def publish_check(self, answer: Summary) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """What a driver is told, and asked to say."""
 
+import os
 from typing import NamedTuple
 
 from edge_intox.events import Trouble
@@ -151,3 +152,9 @@ GERMAN = Script(
 )
 
 SCRIPTS = {"en": ENGLISH, "de": GERMAN}
+
+
+def script_in(language: str | None) -> Script:
+    """By default, in the locale's language."""
+    locale = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return SCRIPTS[language or ("de" if locale.startswith("de") else "en")]
