@@ -67,6 +67,15 @@ class DaemonConfig(_Section, frozen=True):
     outbox: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,63}\Z")] | None = None
 
 
+class FleetConfig(_Section, frozen=True):
+    """Of the office."""
+
+    random_share: Annotated[float, Meta(ge=0, le=1)] = 0.02
+    limit_permille: Annotated[float, Meta(ge=0, le=5)] = 0.5
+    refer_for_s: Seconds = 43200.0
+    keep_days: Annotated[int, Meta(ge=1, le=36500)] | None = None
+
+
 class ChimeConfig(_Section, frozen=True):
     device: Text = "default"
 
@@ -130,6 +139,7 @@ class Config(_Section, frozen=True):
     privacy: PrivacyConfig = PrivacyConfig()
     daemon: DaemonConfig = DaemonConfig()
     outputs: OutputsConfig = OutputsConfig()
+    fleet: FleetConfig = FleetConfig()
 
 
 def in_language(config: Config, language: Language | None) -> Config:

@@ -52,6 +52,10 @@ class DaemonError(EdgeIntoxError):
     """The daemon cannot start, cannot be reached, or refuses a request."""
 
 
+class FleetError(EdgeIntoxError):
+    """The fleet's database, or something that is meant for it, cannot be used."""
+
+
 @contextmanager
 def extra(name: str, user: str = "this command") -> Iterator[None]:
     """Guard the imports of a part that needs more than the base install."""

@@ -157,6 +157,27 @@ class Problem(msgspec.Struct, frozen=True):
     driver: str | None = None
 
 
+class Part(msgspec.Struct, frozen=True):
+    """A stretch of a trip's windows: how their means differ from the enrollment's."""
+
+    windows: int
+    cues: list[float]
+    weights: list[float]
+    noise_db: float
+    masking: float
+
+
+class Statistics(msgspec.Struct, frozen=True):
+    """What it takes to score a trip again. Lists are over the model's cues, in its order."""
+
+    features: str  # the same for models that differ only in their calibration
+    enrolled_windows: int
+    enrolled_days: float
+    enrolled_weights: list[float]
+    enrolled_scatter: list[float]
+    parts: list[Part]
+
+
 class _Message(
     msgspec.Struct, frozen=True, kw_only=True, repr_omit_defaults=True, tag_field="event"
 ):
@@ -241,6 +262,8 @@ class Summary(_Stampable, frozen=True, tag="summary"):
     ended_utc: str | None = None
     identified: Literal["named", "voice"] | None = None
     speech_s: float = 0.0  # of the driver's, that was scored
+    statistics: Statistics | UnsetType = UNSET  # for `fleet adapt`
+    simulated: bool | UnsetType = UNSET  # its recording says so
 
     def from_time(self, began: datetime | None) -> Self:
         ended = began and began + timedelta(seconds=self.seconds)

@@ -61,8 +61,8 @@ def _at_the_microphone(
     from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
     from edge_intox.check import CHECK_SPEECH_S, Check
     from edge_intox.daemon.lessons import dated
-    from edge_intox.outputs.envelope import new_trip
     from edge_intox.spoken.dialogue import RESULTS, Dialogue
+    from edge_intox.trip_ids import new_trip
     from edge_intox.views.guide import follow_voice, guide_check
 
     model, driver = setup.model, setup.enrolled(driver)

@@ -9,6 +9,7 @@ import click
 
 from edge_intox.cli import options
 from edge_intox.errors import EdgeIntoxError, ProfileError
+from edge_intox.trip_ids import EXCLUSIONS, MAX_EXCLUSIONS_BYTES, opaque_ids
 from edge_intox.views.text import counted, print_error, printable
 
 if TYPE_CHECKING:
@@ -91,11 +92,16 @@ def import_driver(file: Path, name: str | None, add: bool, replace: bool, **plac
 def sync(folder: Path, **places: Any) -> int:
     """Make the profiles match FOLDER: add, update and erase.
 
-    What has been learned here stays, and so does a profile with audio if FOLDER's has none.
+    What has been learned here stays, and so does a profile with audio if FOLDER's has none. The
+    trips that `fleet exclusions` has listed there are unlearned.
     """
     from edge_intox.cli.setup import Setup
+    from edge_intox.profile.store import ProfileStore
 
     setup, results = Setup(**places), Counter[str]()
+    if _excluded_trips(setup, folder) and not ProfileStore(folder).names():
+        click.echo("The folder holds no profiles, so none was added or erased.")
+        return 0
     offered = _offered(folder)
     for name, path in offered.items():
         try:
@@ -150,6 +156,18 @@ def _export_all(setup: Setup, folder: Path, *, no_audio: bool) -> int:
             path.unlink()
         raise
     return len(written)
+
+
+def _excluded_trips(setup: Setup, folder: Path) -> bool:
+    """It prints the same whether or not this van drove any of them."""
+    if not (path := folder / EXCLUSIONS).is_file():
+        return False
+    with path.open("rb") as file:
+        listed = file.read(MAX_EXCLUSIONS_BYTES + 1)
+    count = len(opaque_ids(listed))
+    setup.store.exclude_trips(listed or b"\n")
+    click.echo(f"The fleet keeps {counted(count, 'trip')} out of its learned baselines.")
+    return True
 
 
 def _offered(folder: Path) -> dict[str, Path]:

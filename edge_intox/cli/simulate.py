@@ -28,7 +28,7 @@ def command(source: str, target: Path, dose: float, seed: int, replace: bool) ->
     import numpy as np
 
     from edge_intox.audio.recording import load_recording, writable_format, write_recording
-    from edge_intox.lab.corpus.marking import SIMULATED_TAG
+    from edge_intox.audio.tag import SIMULATED_TAG
 
     with extra("simulate"):
         from edge_intox.lab.simulator import effects

@@ -12,10 +12,10 @@ from edge_intox.daemon.lessons import dated
 from edge_intox.daemon.runner import TripRunner
 from edge_intox.errors import EdgeIntoxError, MicrophoneError, OutputError, ProfileError
 from edge_intox.events import NoProfile, NotAsked, NotListening, Problem, Progress, State, Summary
-from edge_intox.outputs.envelope import new_trip
 from edge_intox.spoken.dialogue import RESULTS, Dialogue
 from edge_intox.trip.saved import Verdict
 from edge_intox.trip.summary import with_verdict
+from edge_intox.trip_ids import new_trip, part_id
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,8 @@ class DaemonCheck:
         for name, check in self._check.lessons() if answer.state is not State.ALARM else ():
             try:
                 if check:
-                    self._resources.store.learn_check(name, new_trip(), dated(check))
+                    check_id = part_id(self._runner.trip, new_trip())
+                    self._resources.store.learn_check(name, check_id, dated(check))
                     self.learned_for.append(name)
             except ProfileError as error:
                 log.warning("a check was not learned from: %s", error)

@@ -11,9 +11,9 @@ from edge_intox.daemon.protocol import run_folder
 from edge_intox.daemon.trip_file import TripFile, TripRecord
 from edge_intox.daemon.trip_on_disk import TripOnDisk, trips_folder
 from edge_intox.errors import DaemonError, SavedTripError
-from edge_intox.outputs.envelope import new_trip
 from edge_intox.outputs.outbox import erase_stored, profiles_of
 from edge_intox.trip.saved import read_saved
+from edge_intox.trip_ids import new_trip
 
 
 def erase_while_stopped(config: Config, name: str) -> None:

@@ -29,6 +29,7 @@ from edge_intox.profile.store import ProfileStore
 from edge_intox.profile.sync import sync_profile
 from edge_intox.spoken.dialogue import Dialogue
 from edge_intox.spoken.enrollment import enroll_by_voice
+from edge_intox.trip_ids import MAX_EXCLUSIONS_BYTES
 
 CHUNK_BYTES = 1 << 16
 
@@ -96,6 +97,11 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
             store.learn(name, trip_id, trip)
         case p.EraseHistory(name):
             store.erase_history(name)
+        case p.ExcludeTrips(size):
+            with _uploaded(client, size, store) as file:
+                file.seek(0)
+                store.exclude_trips(file.read(MAX_EXCLUSIONS_BYTES + 1))
+            service.reload_history(*runner.resources.profiles)
     if isinstance(request, p.SetLearning | p.Learn | p.EraseHistory):
         service.reload_history(store.name(request.name))
     if isinstance(request, p.Enroll | p.Import | p.Delete):

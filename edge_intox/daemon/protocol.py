@@ -101,6 +101,12 @@ class Sync(_Request, frozen=True, tag="sync"):
     size: int
 
 
+class ExcludeTrips(_Request, frozen=True, tag="exclude_trips"):
+    """`size` bytes of a list follow."""
+
+    size: int
+
+
 class Export(_Request, frozen=True, tag="export"):
     name: str
 
@@ -147,6 +153,7 @@ Request = (
     | CheckDriver
     | Import
     | Sync
+    | ExcludeTrips
     | Export
     | Delete
     | GetHistory

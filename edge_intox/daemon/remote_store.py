@@ -12,6 +12,7 @@ from edge_intox.daemon.protocol import (
     Delete,
     Enroll,
     EraseHistory,
+    ExcludeTrips,
     Export,
     GetHistory,
     Import,
@@ -79,6 +80,9 @@ class RemoteStore(ProfileStore):
 
     def learn_check(self, name: str, check_id: str, check: PastTrip) -> None:
         self.daemon.tell(Learn(self.name(name), check_id, check, is_check=True))
+
+    def exclude_trips(self, listed: bytes) -> None:
+        self.daemon.tell(ExcludeTrips(len(listed)), listed)
 
     def erase_history(self, name: str) -> None:
         self.daemon.tell(EraseHistory(self.name(name)))

@@ -22,10 +22,11 @@ from edge_intox.detector import Detector
 from edge_intox.errors import SavedTripError
 from edge_intox.events import Event, Health, Problem, State, StateChanged, Summary
 from edge_intox.outputs.disclosure import shared
-from edge_intox.outputs.envelope import Envelope, Published, new_trip
+from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox import erase_stored
 from edge_intox.outputs.publisher import Publisher
 from edge_intox.outputs.redaction import without_driver
+from edge_intox.trip_ids import new_trip
 
 # A faulty driver can lose audio several times a second, so losses are added up.
 REPORT_LOSSES_EVERY_S = 30

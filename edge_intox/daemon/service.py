@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
+from functools import reduce
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -138,9 +139,9 @@ class Service:
             if new is not self.runner.resources:
                 self.runner.use(new)
 
-    def reload_history(self, name: str) -> None:
+    def reload_history(self, *names: str) -> None:
         with self._reloading:
-            self.runner.use(self.runner.resources.with_history(name))
+            self.runner.use(reduce(Resources.with_history, names, self.runner.resources))
 
     def check(
         self, name: str | None, spoken: Config | None, report: Callable[[Progress], None]

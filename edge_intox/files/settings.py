@@ -93,7 +93,7 @@ class _Loader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         mapping = super().construct_mapping(node, deep)
-        sections = {"audio", "alarm", "trip", "check", "privacy", "daemon", "outputs"}
+        sections = {"audio", "alarm", "trip", "check", "privacy", "daemon", "outputs", "fleet"}
         return {k: {} if v is None and k in sections else v for k, v in mapping.items()}
 
 

@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 def share(samples: Sequence[Sample]) -> Estimate:
     """The mean of zeros and ones. If all agree, the interval is the exact one for the speakers."""
-    result = estimate(_means(samples))
+    result = mean(samples)
     unseen = 1 - 0.05 ** (1 / len({speaker for speaker, _ in samples}))
     if result.value in (0, 1):
         return Estimate(result.value, max(result.value - unseen, 0), min(result.value + unseen, 1))
@@ -40,11 +40,15 @@ def upper_bound(samples: Sequence[Sample]) -> float:
     if not samples:
         return 1.0
     means = [each.mean() for each in _by_speaker(samples)[1]]
-    mean, rates = np.mean(means), np.arange(1, 1000) / 1000
-    sides = (mean, rates), (1 - mean, 1 - rates)
+    found, rates = np.mean(means), np.arange(1, 1000) / 1000
+    sides = (found, rates), (1 - found, 1 - rates)
     divergence = sum(seen * np.log(seen / true) for seen, true in sides if seen)
-    excluded = rates[(rates > mean) & (len(means) * divergence > math.log(20))]
+    excluded = rates[(rates > found) & (len(means) * divergence > math.log(20))]
     return float(excluded.min(initial=1))
+
+
+def mean(samples: Sequence[Sample]) -> Estimate:
+    return estimate(_means(samples))
 
 
 def root_mean(squares: Sequence[Sample]) -> Estimate:
@@ -75,14 +79,19 @@ def median(samples: Sequence[Sample]) -> Estimate:
     return estimate(np.array([np.median(everything.repeat(row.repeat(counts))) for row in rows]))
 
 
-def resampled_auc(higher: Sequence[Sample], lower: Sequence[Sample]) -> NDArray[np.float64]:
-    """The chance that one of `higher` exceeds one of `lower`: as it is, then in each resample."""
-    speakers, _ = _by_speaker([*higher, *lower])
-    (_, above), (_, below) = _by_speaker(higher, speakers), _by_speaker(lower, speakers)
-    wins = np.array([[(np.sign(a[:, None] - b) + 1).sum() / 2 for b in below] for a in above])
-    weights = _weights(len(speakers))
-    pairs = (weights @ list(map(len, above))) * (weights @ list(map(len, below)))
-    return np.asarray(((weights @ wins) * weights).sum(axis=1) / np.where(pairs, pairs, np.nan))
+def resampled_auc(
+    higher: Sequence[Sample], lower: Sequence[Sample], weights: NDArray[np.float64] | float = 1.0
+) -> NDArray[np.float64]:
+    """The chance that one of `higher` exceeds one of `lower`: as it is, then in each resample.
+
+    `weights` are those of `higher`.
+    """
+    speakers = np.unique([speaker for speaker, _ in (*higher, *lower)], return_inverse=True)[1]
+    above, below = np.split(_weights(len(set(speakers)))[:, speakers], [len(higher)], axis=1)
+    above = above * weights
+    wins = (np.sign(np.subtract.outer([v for _, v in higher], [v for _, v in lower])) + 1) / 2
+    pairs = above.sum(axis=1) * below.sum(axis=1)
+    return np.asarray(((above @ wins) * below).sum(axis=1) / np.where(pairs, pairs, np.nan))
 
 
 def estimate(resampled: NDArray[np.float64]) -> Estimate:

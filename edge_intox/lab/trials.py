@@ -27,6 +27,10 @@ class Trial:
         return self.trip.speaker
 
     @property
+    def baseline(self) -> Baseline:
+        return self.profile.baseline
+
+    @property
     def intoxicated(self) -> bool:
         return bool(self.trip.occasion.intoxicated)
 

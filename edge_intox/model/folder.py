@@ -90,6 +90,11 @@ class Model:
         parts = PROFILE_STATISTICS, network, calibration.cues, calibration.min_speech_logit
         return sha256(msgspec.json.encode(parts))
 
+    @property
+    def features(self) -> str:
+        """As summaries name the fingerprint. Statistics with the same one can be pooled."""
+        return self.fingerprint[:12]
+
     @cached_property
     def network(self) -> str:
         """Differs between models that would measure a window differently. Neither `calibrate` nor
@@ -99,8 +104,7 @@ class Model:
 
     @cached_property
     def version(self) -> str:
-        """Differs between any two models, even if only a threshold does."""
-        return sha256(msgspec.json.encode(self.spec, order="deterministic"))[:12]
+        return version_of(self.spec)
 
     def _mismatch(self) -> str | None:
         if self.trunk.features_shape != self.spec.filterbank.features_shape(WINDOW):
@@ -114,6 +118,11 @@ class Model:
         needed = {SPEECH_LOGIT, SPEAKER_EMBEDDING, *(cue.needs for cue in self.cues if cue.needs)}
         missing = needed - self.outputs
         return f'it has no readout "{min(missing)}"' if missing else None
+
+
+def version_of(spec: ModelSpec) -> str:
+    """Differs between any two models, even if only a threshold does."""
+    return sha256(msgspec.json.encode(spec, order="deterministic"))[:12]
 
 
 def read_spec(folder: Path) -> ModelSpec:

@@ -28,7 +28,8 @@ def shared(summary: Summary, privacy: PrivacyConfig) -> Summary:
     if privacy.share_cues:
         return summary
     why = tuple(each for each in summary.reason_codes if not isinstance(each, CueMoved))
-    return replace(summary, evidence=None, cues=UNSET, reasons=phrases(why), reason_codes=why)
+    unmeasured = replace(summary, evidence=None, cues=UNSET, statistics=UNSET)
+    return replace(unmeasured, reasons=phrases(why), reason_codes=why)
 
 
 def pseudonym_key(privacy: PrivacyConfig) -> bytes | None:

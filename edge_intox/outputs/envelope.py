@@ -1,7 +1,6 @@
 """An event on its way out of the car, stamped so that it still makes sense hours later."""
 
 import dataclasses
-import uuid
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -18,10 +17,6 @@ from edge_intox.version import VERSION
 
 # The events that go to every output.
 Published = StateChanged | Health | Summary
-
-
-def new_trip() -> str:
-    return uuid.uuid4().hex[:12]
 
 
 class Versions(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ paho's own reconnecting is off: it would send again whatever it holds, beside th
 the same, and it cannot be stopped in a handshake.
 """
 
+import ssl
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,7 +30,7 @@ GOODBYE_TIMEOUT_S = 2
 # Only version 5 says when a message is refused, so it is tried first.
 VERSIONS = (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311)
 # Reason codes of MQTT 5, to which paho converts those of 3.1.1.
-UNSUPPORTED_VERSION, NOT_AUTHORIZED, RETAIN_NOT_SUPPORTED = 0x84, 0x87, 0x9A
+UNSUPPORTED_VERSION, BAD_LOGIN, NOT_AUTHORIZED, RETAIN_NOT_SUPPORTED = 0x84, 0x86, 0x87, 0x9A
 
 
 class Connection:
@@ -38,7 +39,7 @@ class Connection:
     def __init__(self, config: MqttConfig, login: Login, name: str, will_topic: str | None) -> None:
         self._config, self._name, self._will_topic = config, name, will_topic
         self._password, self._tls = login.password(), login.tls()
-        self._port = config.port or (8883 if config.tls else 1883)
+        self._port = port_of(config)
         self.address = f"{config.host}:{self._port}"
         self.version = VERSIONS[0]
         self.retains = True  # unless the broker says otherwise
@@ -118,16 +119,7 @@ class Connection:
             client.loop_stop()
 
     def _new_client(self) -> Client:
-        client = Client(
-            CallbackAPIVersion.VERSION2,
-            self._name,
-            protocol=self.version,
-            reconnect_on_failure=False,
-        )
-        client.connect_timeout = HANDSHAKE_TIMEOUT_S
-        client.username_pw_set(self._config.username, self._password)
-        if self._tls:
-            client.tls_set_context(self._tls)
+        client = new_client(self._config, self._name, self.version, self._password, self._tls)
         if self._will_topic:
             client.will_set(self._will_topic, "offline", AT_LEAST_ONCE, retain=True)
         client.on_socket_open, client.on_log = self._on_socket_open, self._on_log
@@ -183,6 +175,31 @@ class Connection:
             f"cannot reach {self.address} ({cause}). "
             "Check the network, and the host, tls, password and certificate under outputs.mqtt."
         )
+
+
+def port_of(config: MqttConfig) -> int:
+    return config.port or (8883 if config.tls else 1883)
+
+
+def new_client(
+    config: MqttConfig,
+    name: str,
+    version: MQTTProtocolVersion,
+    password: str | None,
+    tls: ssl.SSLContext | None,
+    *,
+    keeps_session: bool = False,
+) -> Client:
+    """Under version 5, a session is asked for when connecting instead."""
+    clean = None if version == MQTTProtocolVersion.MQTTv5 else not keeps_session
+    client = Client(
+        CallbackAPIVersion.VERSION2, name, clean, protocol=version, reconnect_on_failure=False
+    )
+    client.connect_timeout = HANDSHAKE_TIMEOUT_S
+    client.username_pw_set(config.username, password)
+    if tls:
+        client.tls_set_context(tls)
+    return client
 
 
 def refuses_retained(address: str) -> OutputError:

@@ -14,7 +14,6 @@ from edge_intox.kernels import Floats
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.network.head import Head
-from edge_intox.network.normalization import map_std
 from edge_intox.profile.session import StoredSession
 
 
@@ -155,10 +154,10 @@ class Baseline:
         squares = [(each.mean - self.mean) ** 2 * (each.weights > 0) for each in self.sessions]
         return np.asarray(self._counts @ squares)
 
-    def window_std(self, population_variance: Floats) -> Floats:
-        """Of a window about the driver's mean. It includes the differences between sessions."""
-        scatter = self.within_scatter + self.between_scatter
-        return map_std(scatter, self.windows, population_variance)
+    @property
+    def scatter(self) -> Floats:
+        """Of windows about the driver's mean. It includes the differences between sessions."""
+        return self.within_scatter + self.between_scatter
 
     @property
     def _counts(self) -> Floats:

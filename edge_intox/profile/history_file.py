@@ -4,9 +4,11 @@ import logging
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_intox.files.private import draft_of, replacing
 from edge_intox.profile.history import MAX_BYTES, History
+from edge_intox.trip_ids import EXCLUSIONS, opaque_id
 
 SUFFIX = ".history"
 
@@ -33,9 +35,31 @@ def read_history(profile: Path, consent: History) -> History:
 
 
 def write_history(profile: Path, history: History | None) -> None:
+    history = history and allowed(profile.parent, history)
     if not (history and (history.trips or history.checks)):
         for path in history_files(profile):
             path.unlink(missing_ok=True)
         return
     with replacing(history_files(profile)[0]) as file:
         file.write(msgspec.json.encode(history))
+
+
+def allowed(folder: Path, history: History) -> History:
+    """Without the trips that the office has excluded, and their checks."""
+    listed = _exclusions(folder)
+    trips, checks = (
+        tuple(each for each in past if opaque_id(each.id).encode() not in listed)
+        for past in (history.trips, history.checks)
+    )
+    return replace(history, trips=trips, checks=checks)
+
+
+def write_exclusions(folder: Path, listed: bytes) -> None:
+    if listed != _exclusions(folder):
+        with replacing(folder / EXCLUSIONS) as file:
+            file.write(listed)
+
+
+def _exclusions(folder: Path) -> bytes:
+    path = folder / EXCLUSIONS
+    return path.read_bytes() if path.is_file() else b""

@@ -18,11 +18,18 @@ from edge_intox.profile import Mode
 from edge_intox.profile.archive import Archive, Speech, open_archive_file, write_archive
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.history import History, PastTrip
-from edge_intox.profile.history_file import history_files, read_history, write_history
+from edge_intox.profile.history_file import (
+    allowed,
+    history_files,
+    read_history,
+    write_exclusions,
+    write_history,
+)
 from edge_intox.profile.measured import MeasuredSpeech
 from edge_intox.profile.profile import MAX_SESSIONS, Profile
 from edge_intox.profile.session import StoredSession
 from edge_intox.profile.writing import too_many_sessions, write_profile
+from edge_intox.trip_ids import opaque_ids
 
 SUFFIX = ".profile"
 MAX_NAME_LENGTH = 50
@@ -96,6 +103,16 @@ class ProfileStore:
         with self._changing():
             if old := self.history(name):
                 write_history(self.path(name), old.with_check(check_id, check))
+
+    def exclude_trips(self, listed: bytes) -> None:
+        """Take the listed trips out of every history, and keep them out until the next list."""
+        opaque_ids(listed)  # raises if it is no such list
+        with self._changing():
+            write_exclusions(self.folder, listed)
+            for name in self.names():
+                with suppress(ProfileError):  # whoever reads that profile is told
+                    if (history := self.history(name)) and allowed(self.folder, history) != history:
+                        write_history(self.path(name), history)
 
     def erase_history(self, name: str) -> None:
         self.sessions(name)  # raises if there is no such driver

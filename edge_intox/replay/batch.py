@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from edge_intox.audio.blocks import paced
 from edge_intox.audio.recording import read_channels
+from edge_intox.audio.tag import is_tagged
 from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
@@ -77,7 +81,10 @@ class Replayer:
             yield Result(case, None, str(error))
             return
         yield from (tracer or detector).finish()
-        yield (summary := detector.summary(case.name).from_time(case.time))
+        summary = detector.summary(case.name).from_time(case.time)
+        if case.file != "-" and Path(case.file).is_file() and is_tagged(Path(case.file)):
+            summary = replace(summary, simulated=True)
+        yield summary
         yield Result(case, summary, case.shortfall(summary), tracer.trace() if tracer else None)
 
     def _whole_replay(self, case: Case) -> list[Event | Result]:

@@ -90,9 +90,7 @@ def _cases_in(given: Case, on_skipped: OnSkipped, in_time: bool) -> list[Case]:
         return [replace(given, file=str(file)) for file in files]
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
         return [given]
-    # Or a misspelt column would make a test that cannot fail.
-    required = ["path"] if given.expected or in_time else ["path", "expect"]
-    if not (cases := list(read_rows(path, required, partial(_listed, given, in_time)))):
+    if not (cases := list(read_rows(path, ["path"], partial(_listed, given, in_time)))):
         raise ManifestError(f'"{path}" lists no recordings. Add a row for each.')
     return cases
 
@@ -116,6 +114,10 @@ def _recordings_under(folder: Path, on_skipped: OnSkipped) -> Iterator[Path]:
 
 
 def _listed(manifest: Case, in_time: bool, row: Row) -> Case:
+    # Or a misspelt column would make a test that cannot fail.
+    only_dates = "time" in row and row.keys() <= {"path", "driver", "time", ""}
+    if not ("expect" in row or manifest.expected or in_time or only_dates):
+        raise ValueError('there is no column "expect". Add it, or keep only path, driver and time.')
     return Case(
         str(path_beside(Path(manifest.file), row["path"])),
         row.get("driver") or manifest.driver,

@@ -11,6 +11,7 @@ from edge_intox.events import Event
 from edge_intox.profile.store import ProfileStore
 from edge_intox.replay.batch import Position, Replayer, Result
 from edge_intox.replay.cases import Case
+from edge_intox.trip_ids import part_id, recording_id
 
 
 def replay_and_learn(
@@ -20,13 +21,17 @@ def replay_and_learn(
         detector = replayer.detector(case)
         for item in replayer.replay(case, detector):
             yield item
-        if not (isinstance(item, Result) and item.summary):
+        if not (isinstance(item, Result) and (summary := item.summary)):
             continue
+        recording = recording_id(summary.file, summary.driver, summary.began_utc)
         for name, trip in (*detector.ended_lessons(), *detector.lessons()):
             if trip:
                 # The same recording, given again under any date, replaces itself.
                 content = hashlib.sha256(msgspec.json.encode(trip.cues)).hexdigest()[:12]
-                store.learn(name, content, replace(trip, time=case.time))
+                for earlier in history.trips if (history := store.history(name)) else ():
+                    if earlier.id.endswith(content):
+                        store.learn(name, earlier.id, None)
+                store.learn(name, part_id(recording, content), replace(trip, time=case.time))
                 history = store.history(name)
                 profiles = [
                     dataclasses.replace(each, history=history) if each.name == name else each

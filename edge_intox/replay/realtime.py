@@ -13,8 +13,9 @@ from edge_intox.events import Event, Health, NotListening, State, StateChanged, 
 from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
 from edge_intox.outputs.disclosure import shared
-from edge_intox.outputs.envelope import Envelope, Published, Versions, new_trip
+from edge_intox.outputs.envelope import Envelope, Published, Versions
 from edge_intox.outputs.publisher import Publisher, configured_outputs
+from edge_intox.trip_ids import BENCH_PREFIX, new_trip
 
 
 class ReplayPublisher:
@@ -41,7 +42,7 @@ class ReplayPublisher:
         if isinstance(event, StateChanged):
             self._state = event
             if event.begins_trip:
-                self._trip = f"replay-{new_trip()}"  # so that no receiver takes it for a real one
+                self._trip = BENCH_PREFIX + new_trip()
             if event.previous is None:
                 self._publish(Health(0.0, "ok", "a recording is being replayed"))
         self._publish(event)

@@ -1,5 +1,8 @@
 """The average of a trip's deltas, in which each window counts by how much of a cue it holds."""
 
+from collections.abc import Sequence
+from functools import reduce
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +14,8 @@ from edge_intox.profile.baseline import Delta
 HALF_LIFE_WINDOWS = 30
 DECAY = 0.5 ** (1 / HALF_LIFE_WINDOWS)
 MIN_WEIGHT = 1e-8
+# A whole trip is also kept as the plain means of a few parts, which grow as it goes on.
+MAX_PARTS, MIN_PART_WINDOWS = 8, 8
 
 
 class MeanDelta(NamedTuple):
@@ -23,9 +28,16 @@ class MeanDelta(NamedTuple):
     ltas: Floats | float = 0.0
     masking: float = 0.0
 
-    def after(self, delta: Delta, *, forgetting: bool = True) -> MeanDelta:
+    def after(self, delta: Delta) -> MeanDelta:
         windows = self.windows + 1
-        rate = (1 - DECAY) / (1 - DECAY**windows) if forgetting else 1 / windows
+        return self._towards(delta, windows, (1 - DECAY) / (1 - DECAY**windows))
+
+    def joined(self, other: MeanDelta) -> MeanDelta:
+        """Without forgetting."""
+        windows = self.windows + other.windows
+        return self._towards(other, windows, other.windows / windows)
+
+    def _towards(self, delta: Delta | MeanDelta, windows: int, rate: float) -> MeanDelta:
         weights = self.weights + rate * (delta.weights - self.weights)
         cue_rates = rate * delta.weights / np.maximum(weights, MIN_WEIGHT)
         return MeanDelta(
@@ -39,6 +51,20 @@ class MeanDelta(NamedTuple):
 
 
 NO_WINDOWS = MeanDelta(0, np.zeros(()), 0.0)
+
+
+def pooled(parts: Sequence[MeanDelta]) -> MeanDelta:
+    return reduce(MeanDelta.joined, parts)
+
+
+def parts_after(parts: Sequence[MeanDelta], delta: Delta) -> list[MeanDelta]:
+    """All but the last part are equally long. When there are too many, neighbours are pooled."""
+    window = MeanDelta(1, *delta)
+    if parts and parts[-1].windows < max(parts[0].windows, MIN_PART_WINDOWS):
+        return [*parts[:-1], parts[-1].joined(window)]
+    if len(parts) >= MAX_PARTS:
+        parts = list(map(pooled, batched(parts, 2, strict=False)))
+    return [*parts, window]
 
 
 def effective_windows(windows: int) -> float:

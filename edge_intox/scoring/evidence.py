@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from edge_intox import reasons
 from edge_intox.errors import ProfileError
-from edge_intox.events import CuesTogether, Reason, Scored
+from edge_intox.events import CuesTogether, Reason, Scored, Statistics
 from edge_intox.features.cues import CUES, in_true_units
 from edge_intox.model.calibration import Cause
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.profile.history import Number, PastTrip
 from edge_intox.profile.profile import Profile
-from edge_intox.scoring.average import NO_WINDOWS, MeanDelta, effective_windows
+from edge_intox.scoring.average import NO_WINDOWS, MeanDelta, effective_windows, parts_after, pooled
 from edge_intox.scoring.llr import CueChange, LlrScorer
-from edge_intox.scoring.past import as_past_trip, driver_scorer
+from edge_intox.scoring.past import as_past_trip, as_statistics, driver_scorer
 
 # A cue is given as a reason once it has moved by this many of a sober trip's standard deviations.
 MIN_REASON_DEVIATIONS = 0.5
@@ -37,7 +37,7 @@ class SavedMean(msgspec.Struct, frozen=True):
     weights: dict[str, Annotated[float, Meta(ge=0, lt=1e3)]] = {}
     ltas: dict[str, list[Number]] = {}  # by the name of the cue that measured it
     masking: Number = 0.0
-    whole: SavedMean | None = None  # the same without forgetting
+    parts: tuple[SavedMean, ...] = ()  # the same without forgetting
 
 
 class Evidence:
@@ -48,7 +48,7 @@ class Evidence:
             if profile.model != model.fingerprint:
                 raise ProfileError(f'"{name}" was loaded for another model. Load it again.')
         self.means: dict[str, MeanDelta] = {}
-        self._whole: dict[str, MeanDelta] = {}  # the same without forgetting
+        self._parts: dict[str, list[MeanDelta]] = {}  # the same without forgetting
         self._dormant: dict[str, SavedMean] = {}  # of speakers whose profile is missing
         self._scorers: dict[str, LlrScorer] = {}
 
@@ -59,7 +59,7 @@ class Evidence:
         scorer, delta = self._scorer(name), self.profiles[name].baseline.delta(window, self.model)
         bounded = scorer.winsorized(delta)
         self.means[name] = self.means.get(name, NO_WINDOWS).after(bounded)
-        self._whole[name] = self._whole.get(name, NO_WINDOWS).after(bounded, forgetting=False)
+        self._parts[name] = parts_after(self._parts.get(name, ()), bounded)
         score = round(float(scorer.llr(MeanDelta(1, *delta))), DECIMALS)
         return Scored(window.t, name, score, self.llr(name), round(window.snr_db, 1))
 
@@ -76,11 +76,14 @@ class Evidence:
 
     def mean_changes(self, name: str) -> dict[str, float]:
         """Over the whole trip, in true units, by each cue's key."""
-        changes = self._scorer(name).changes(self._whole[name], math.inf)
+        changes = self._scorer(name).changes(pooled(self._parts[name]), math.inf)
         return in_true_units({cue: each.change for cue, each in changes.items()})
 
     def past_trip(self, name: str) -> PastTrip:
-        return as_past_trip(self._whole[name], self.profiles[name].baseline, self.model)
+        return as_past_trip(pooled(self._parts[name]), self.profiles[name].baseline, self.model)
+
+    def statistics(self, name: str) -> Statistics:
+        return as_statistics(self._parts[name], self.profiles[name].baseline, self.model)
 
     def moved_cues(self, name: str) -> list[Reason]:
         """The cues that have moved the way alcohol moves them, the clearest first."""
@@ -98,7 +101,10 @@ class Evidence:
 
     def save(self) -> dict[str, SavedMean]:
         return self._dormant | {
-            name: replace(self._saved(name, mean), whole=self._saved(name, self._whole[name]))
+            name: replace(
+                self._saved(name, mean),
+                parts=tuple(self._saved(name, e) for e in self._parts[name]),
+            )
             for name, mean in self.means.items()
         }
 
@@ -107,13 +113,13 @@ class Evidence:
         for name, mean in saved.items():
             if name in names and name in self.profiles:
                 self.means[name] = self._restored(name, mean)
-                self._whole[name] = self._restored(name, mean.whole or mean)
+                self._parts[name] = [self._restored(name, each) for each in mean.parts or [mean]]
             elif name in names:
                 self._dormant[name] = mean
 
     def forget(self, name: str) -> None:
         self.means.pop(name, None)
-        self._whole.pop(name, None)
+        self._parts.pop(name, None)
         self._dormant.pop(name, None)
 
     def _saved(self, name: str, mean: MeanDelta) -> SavedMean:

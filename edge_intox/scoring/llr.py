@@ -13,13 +13,14 @@ the terms in B and N.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Calibration, SoberVariation
-from edge_intox.profile.baseline import Baseline, Delta
+from edge_intox.network.normalization import map_std
+from edge_intox.profile.baseline import Delta
 from edge_intox.scoring.average import MeanDelta, effective_windows, sampling_covariance
 from edge_intox.scoring.learning import Dated, LearnedBaseline
 from edge_intox.scoring.mixture import Mixtures
@@ -35,9 +36,22 @@ class CueChange(NamedTuple):
     sober_deviation: float
 
 
+class Enrolled(Protocol):
+    """All that the scorer needs of a `Baseline`. None of it tells a voice."""
+
+    @property
+    def windows(self) -> int: ...
+    @property
+    def effective_days(self) -> float: ...
+    @property
+    def weights(self) -> Floats: ...
+    @property
+    def scatter(self) -> Floats: ...
+
+
 class LlrScorer:
     def __init__(
-        self, calibration: Calibration, baseline: Baseline, past: Sequence[Dated] = ()
+        self, calibration: Calibration, baseline: Enrolled, past: Sequence[Dated] = ()
     ) -> None:
         sober, self.mixtures = calibration.sober, Mixtures(calibration.components)
         self._cues, self._gains = calibration.cues, np.array(calibration.gains)
@@ -47,7 +61,8 @@ class LlrScorer:
         # Scale the within-session covariance to this speaker's own. The between-session covariance
         # stays the population's: the two are uncorrelated across speakers.
         within, between = np.array(sober.within_session), floored_between(sober)
-        ratios = baseline.window_std(np.diag(within)) / np.sqrt(np.diag(within))
+        own_std = map_std(baseline.scatter, baseline.windows, np.diag(within))
+        ratios = own_std / np.sqrt(np.diag(within))
         self.within = within * np.outer(ratios, ratios)
         # The covariance of the enrollment's mean about the driver's, and of an endless sober trip.
         error = sampling_covariance(self.within, baseline.windows, baseline.weights)
@@ -70,6 +85,10 @@ class LlrScorer:
     def llr(self, mean: MeanDelta) -> Floats:
         x, covariance = self._compared(mean, effective_windows(mean.windows))
         return self.mixtures.llr(x, covariance, mean.noise_db)
+
+    def sober_log_likelihood(self, mean: MeanDelta) -> float:
+        x, covariance = self._compared(mean, effective_windows(mean.windows))
+        return float(self.mixtures.log_likelihoods(x, covariance, mean.noise_db)[1, 0])
 
     def debiased(self, mean: MeanDelta) -> Floats:
         """The change in each cue, less what is expected of a sober trip in these conditions."""

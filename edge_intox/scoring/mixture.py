@@ -30,17 +30,22 @@ class Mixtures:
 
     def llr(self, x: Floats, covariance: Floats, noise_db: float) -> Floats:
         """`x` may have a row for each of several trips. `noise_db` is beyond the baseline's."""
+        intoxicated, sober = self.log_likelihoods(x, covariance, noise_db)
+        return np.asarray(intoxicated - sober).reshape(x.shape[:-1])
+
+    def log_likelihoods(self, x: Floats, covariance: Floats, noise_db: float) -> Floats:
+        """As (hypothesis, trip), alcohol's first, and up to a constant."""
         factors = np.linalg.cholesky(self._covariances + covariance)
         whitened = np.linalg.solve(factors, np.atleast_2d(x).T - self._means[:, :, None])
         log_scales = np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
         log_densities = -(whitened**2).sum(axis=1).T / 2 - log_scales
-        densities = np.exp(log_densities - log_densities.max(axis=1, keepdims=True)) + MIN_DENSITY
+        best = log_densities.max(axis=1, keepdims=True)
+        densities = np.exp(log_densities - best) + MIN_DENSITY
         # A Lombard component's weight ramps up from 0 as the trip gets noisier than the baseline.
         noise_db = max(noise_db, 1e-3)
         weights = self._weights * noise_db / np.maximum(noise_db, self._min_noise_db)
         likelihoods = (weights * densities) @ self._hypotheses / (weights @ self._hypotheses)
-        intoxicated, sober = np.log(likelihoods).T
-        return np.asarray(intoxicated - sober).reshape(x.shape[:-1])
+        return np.asarray(np.log(likelihoods) + best).T
 
     def moments(self, cause: Cause) -> tuple[Floats, Floats]:
         """The mean and the covariance of what this cause does by itself."""

@@ -1,16 +1,19 @@
-"""Between a trip's mean delta and its stored form, which outlasts the model and the enrollment."""
+"""Between a trip's mean delta and its stored forms: in a driver's history, and in a summary."""
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
+from edge_intox.events import Part, Statistics
 from edge_intox.features.cues import NETWORK_SCORE
+from edge_intox.kernels import Floats
 from edge_intox.model.folder import HEAD, TRUNK, Model
 from edge_intox.profile.baseline import Baseline
 from edge_intox.profile.history import PastTrip
 from edge_intox.profile.profile import Profile
 from edge_intox.scoring.average import MeanDelta
-from edge_intox.scoring.llr import LlrScorer
+from edge_intox.scoring.llr import Enrolled, LlrScorer
 
 
 def driver_scorer(profile: Profile, model: Model) -> LlrScorer:
@@ -30,6 +33,29 @@ def as_past_trip(mean: MeanDelta, baseline: Baseline, model: Model) -> PastTrip:
     ltas = {name: np.round(mean.ltas + baseline.ltas, 2).tolist()} if name else {}
     noise_db, masking = mean.noise_db + baseline.noise_db, mean.masking + baseline.masking
     return PastTrip(mean.windows, round(noise_db, 2), cues, ltas, round(masking, 3))
+
+
+def as_statistics(parts: Sequence[MeanDelta], baseline: Enrolled, model: Model) -> Statistics:
+    def listed(values: Floats | float) -> list[float]:
+        return [float(f"{each:.4g}") for each in np.broadcast_to(values, len(model.cues)).tolist()]
+
+    return Statistics(
+        model.features,
+        baseline.windows,
+        round(baseline.effective_days, 2),
+        listed(baseline.weights),
+        listed(baseline.scatter),
+        [
+            Part(
+                e.windows,
+                listed(e.cues),
+                listed(e.weights),
+                round(e.noise_db, 2),
+                round(e.masking, 3),
+            )
+            for e in parts
+        ],
+    )
 
 
 def _as_delta(trip: PastTrip, baseline: Baseline, keys: list[str]) -> MeanDelta:

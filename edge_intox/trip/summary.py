@@ -1,5 +1,6 @@
 """The last word on a trip, or on a whole stream of them."""
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from edge_intox import reasons
@@ -32,6 +33,7 @@ def stream_summary(trip: Trip, tally: Tally, seconds: float, file: str | None = 
         speech_s=evidence.means[scored].windows * WINDOW_S if scored else 0.0,
         model=evidence.model.version,
         version=VERSION,
+        statistics=evidence.statistics(scored) if scored else UNSET,
     )
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from edge_intox import Model, ProfileStore
+from edge_intox.audio.tag import SIMULATED_TAG
 from edge_intox.events import State
 from edge_intox.lab.adaptation import fit, pipeline
 from edge_intox.lab.corpus.cohorts import FITTED, recognized
-from edge_intox.lab.corpus.marking import SIMULATED_TAG
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import by_speaker
 from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract

@@ -10,7 +10,7 @@ import soundfile
 from scipy.stats import mannwhitneyu
 
 from edge_intox import Enrollment, Model
-from edge_intox.lab.corpus.marking import SIMULATED_TAG
+from edge_intox.audio.tag import SIMULATED_TAG
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.profile.profile import Profile
 from tests.lab.mock_corpora import write_alc

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,8 +14,8 @@ from edge_intox.kernels import Floats
 from edge_intox.lab.adaptation.transfer import transferred
 from edge_intox.lab.calibration import components
 from edge_intox.lab.calibration.deltas import TrialDeltas
-from edge_intox.lab.calibration.sober import fit_sober
-from edge_intox.model.calibration import Calibration, Cause
+from edge_intox.lab.calibration.sober import fit_sober, masking_response
+from edge_intox.model.calibration import Calibration
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.network.head import Head
@@ -24,6 +24,13 @@ FOLDS = 5
 # The ridge on the new weights, beside features of unit variance. Windows of one trip are alike,
 # so the data is worth far less than its count suggests.
 RIDGE_SPEAKERS = 20.0
+
+
+class Labelled(Protocol):
+    @property
+    def speaker(self) -> str: ...
+    @property
+    def intoxicated(self) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +94,7 @@ class Fit(NamedTuple):
         )
 
 
-def folds(trips: Trips) -> Iterator[tuple[Trips, Trips]]:
+def folds[Trip: Labelled](trips: Sequence[Trip]) -> Iterator[tuple[list[Trip], list[Trip]]]:
     """Yield the trips to fit on and those held out. Each fold gets its share of the drinkers."""
     drank = {trip.speaker for trip in trips if trip.intoxicated}
     names = sorted({trip.speaker for trip in trips}, key=lambda name: (name in drank, name))
@@ -111,19 +118,11 @@ def fit(trips: Trips, old: Calibration, *, simulated: bool) -> Fit:
         np.concatenate([deltas.cues[:, column] for deltas in unseen.values()]),
         np.concatenate([each.residuals[:, column] for each in sober]).var(),
     )
-    variation = fit_sober(sober, old.cues, prior)
+    variation = fit_sober(sober, old.cues, prior, masking_response)
     alcohol = components.recorded_alcohol(intoxicated, replace(prior, sober=variation))
     if simulated:
         variation = components.capping_the_network(variation, alcohol[0], old.cues)
-    mixture = [
-        components.odd_day(variation) if each.causes == (Cause.OUTLIER,) else each
-        for each in prior.components
-        if not each.intoxicated
-    ]
-    mixture = components.both_hypotheses(mixture, alcohol)
-    # The check's thresholds were set for another score.
-    calibration = replace(prior, sober=variation, components=mixture, check=None, task_check=None)
-    return Fit(_fit_weights(trips), calibration, sober)
+    return Fit(_fit_weights(trips), components.refitted(prior, variation, alcohol), sober)
 
 
 def _fit_weights(trips: Trips) -> Floats:

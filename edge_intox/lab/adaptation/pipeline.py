@@ -60,10 +60,14 @@ class Adaptation:
 
     @property
     def is_better(self) -> bool:
-        return self.gain.low > 0 and self.after.low > 0.5 and self.p_value <= MAX_P_VALUE
+        return is_clear_of_chance(self.after, self.gain, self.p_value)
 
     def write(self, folder: Path) -> None:
         write_folder(folder, self.spec, self.files)
+
+
+def is_clear_of_chance(auc: Estimate, gain: Estimate, p_value: float) -> bool:
+    return gain.low > 0 and auc.low > 0.5 and p_value <= MAX_P_VALUE
 
 
 def adapt(

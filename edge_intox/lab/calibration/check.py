@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edge_intox.check import CHECK_WINDOWS
 from edge_intox.lab.calibration import thresholds as t
-from edge_intox.lab.calibration.deltas import TrialDeltas, scored_deltas
+from edge_intox.lab.calibration.deltas import TrialDeltas, TripDeltas, scored_deltas
 from edge_intox.lab.calibration.sober import ENOUGH_TWO_DAY_SPEAKERS, two_day_speakers
 from edge_intox.lab.trials import Trial, with_task
 from edge_intox.model.calibration import Calibration, OperatingPoint, Thresholds
@@ -24,7 +24,10 @@ def with_check_thresholds(model: Model, parked: Iterable[Trial], *, labelled: bo
         trial = with_task(each.trial, model)
         trial = dataclasses.replace(trial, profile=trial.profile.for_the_task())
         task.append(TrialDeltas.of(trial, each.windows, model))
-    check, task_check = (_fitted(list(_checks(e, model)), model, labelled) for e in (whole, task))
+    check, task_check = (
+        fit_check(list(_checks(each, model)), model.calibration, labelled=labelled)
+        for each in (whole, task)
+    )
     return replace(model.calibration, check=check, task_check=task_check)
 
 
@@ -35,11 +38,13 @@ def _checks(trials: Sequence[TrialDeltas], model: Model) -> Iterator[TrialDeltas
             yield TrialDeltas.of(each.trial, each.windows[start : start + CHECK_WINDOWS], model)
 
 
-def _fitted(checks: Sequence[TrialDeltas], model: Model, labelled: bool) -> Thresholds:
+def fit_check(
+    checks: Sequence[TripDeltas], calibration: Calibration, *, labelled: bool
+) -> Thresholds:
     """At the shares that the trip's thresholds have, so that a fleet's settings serve both."""
-    trip = model.calibration.thresholds
+    trip = calibration.thresholds
     real, drawn = (
-        t.looped_trips(checks, model.calibration, offsets, CHECK_WINDOWS)
+        t.looped_trips(checks, calibration, offsets, CHECK_WINDOWS)
         for offsets in (t.as_heard, t.other_days)
     )
 

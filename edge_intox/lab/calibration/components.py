@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from edge_intox.features.cues import CUES, NETWORK_SCORE, is_ltas
 from edge_intox.kernels import Floats
-from edge_intox.lab.calibration.deltas import TrialDeltas
+from edge_intox.lab.calibration.deltas import TripDeltas
 from edge_intox.lab.calibration.sober import covariance, nearest_psd, shrunk
 from edge_intox.lab.simulator import effects
 from edge_intox.lab.simulator.effects import Effects
@@ -36,15 +36,15 @@ LOMBARD_TILTS = 0.8, 2.0
 # the thresholds, and quiet trips would pay for them.
 IMPAIRED_LOMBARD_SHARE = 0.02
 # The heavy tail: an ordinary day with its standard deviations multiplied by this.
-OUTLIER_WEIGHT, OUTLIER_SCALE = 0.2, 2.0
+OUTLIER_WEIGHT, OUTLIER_SCALE = 0.6, 2.0
 CHANNEL_WEIGHT, SECOND_SOURCE_WEIGHT = 0.5, 0.5
 DOSES = 1.0, 2.2
 # Volunteers drink moderately, so a recorded effect also gets a component of twice its size.
 DOUBLED_WEIGHT = 0.25
 # These act on an intoxicated driver as they do on a sober one.
 NUISANCES = {Cause.LOMBARD, Cause.CHANNEL, Cause.SECOND_SOURCE}
-# On dev speakers, this gains most of what no cap at all would.
-NETWORK_CAP = 2.0
+# On dev speakers, a higher cap catches no more at dose 2, and refers more sober speaking styles.
+NETWORK_CAP = 1.4
 DRAWS = 2000
 MIN_GAIN = 0.2
 
@@ -87,14 +87,20 @@ def odd_day(sober: SoberVariation) -> MixtureComponent:
     return MixtureComponent("odd day", (Cause.OUTLIER,), OUTLIER_WEIGHT, zeros, excess.tolist())
 
 
-def channel_component(moved: Floats, cues: Sequence[str]) -> MixtureComponent:
+def channel_component(
+    moved: Floats, cues: Sequence[str], alcohol: MixtureComponent
+) -> MixtureComponent:
     """From the changes that cabins made in the same words.
 
     A distance can only grow, so that cue has a mean. The others have none, since the enrollment is
     as likely as the trip to be the more reverberant.
+
+    The network has learned to ignore synthesized cabins, so they cannot show what a real one does
+    to its score. It is assumed that one may move it as far as alcohol does, either way.
     """
     mean = moved.mean(axis=0) * list(map(is_ltas, cues))
     scatter = (moved - mean).T @ (moved - mean) / len(moved)
+    scatter += np.diag(np.equal(cues, NETWORK_SCORE) * np.square(alcohol.mean))
     causes = (Cause.CHANNEL,)
     return MixtureComponent(
         "another cabin", causes, CHANNEL_WEIGHT, mean.tolist(), scatter.tolist()
@@ -121,20 +127,39 @@ def simulated_alcohol(response: Floats) -> Mixture:
     return [_simulated("alcohol", Cause.ALCOHOL, 1.0, draw, response)]
 
 
-def recorded_alcohol(intoxicated: Sequence[TrialDeltas], calibration: Calibration) -> Mixture:
+def recorded_alcohol(
+    intoxicated: Sequence[TripDeltas], calibration: Calibration, weights: Floats | None = None
+) -> Mixture:
     """The labelled trips' mean change, and what their covariance has beyond a sober trip's."""
     changes, expected = [], []
     for deltas in intoxicated:
-        scorer = LlrScorer(calibration, deltas.trial.profile.baseline)
+        scorer = LlrScorer(calibration, deltas.trial.baseline)
         changes.append(scorer.debiased(deltas.mean))
         expected.append(scorer.trip_covariance + scorer.error(deltas.mean, len(deltas.cues)))
-    mean = np.mean(changes, axis=0)
-    excess = nearest_psd(shrunk(covariance(np.array(changes))) - np.mean(expected, axis=0)).tolist()
+    total = shrunk(covariance(np.array(changes), weights))
+    # The median, since a trip with no pause at all has an endless variance in their length.
+    excess = nearest_psd(total - np.median(expected, axis=0))
+    return as_recorded(np.average(changes, axis=0, weights=weights), excess)
+
+
+def as_recorded(mean: Floats, spread: Floats) -> Mixture:
+    excess = spread.tolist()
     causes = (Cause.ALCOHOL,)
     return [
         MixtureComponent("as recorded", causes, 1.0, mean.tolist(), excess),
         MixtureComponent("twice as recorded", causes, DOUBLED_WEIGHT, (2 * mean).tolist(), excess),
     ]
+
+
+def refitted(earlier: Calibration, sober: SoberVariation, alcohol: Mixture) -> Calibration:
+    """It keeps the other sober components. A check's thresholds were set for another score."""
+    mixture = [
+        odd_day(sober) if each.causes == (Cause.OUTLIER,) else each
+        for each in earlier.components
+        if not each.intoxicated
+    ]
+    mixture = both_hypotheses(mixture, alcohol)
+    return replace(earlier, sober=sober, components=mixture, check=None, task_check=None)
 
 
 def both_hypotheses(sober: Mixture, alcohol: Mixture) -> Mixture:

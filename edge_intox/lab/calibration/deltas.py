@@ -1,9 +1,9 @@
 """Trials as the scorer sees them: how each window differs from the baseline."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -15,22 +15,30 @@ from edge_intox.model.folder import Model
 from edge_intox.profile.baseline import Delta, weighted_residuals
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS
 from edge_intox.scoring.average import MeanDelta
+from edge_intox.scoring.llr import Enrolled
+
+
+class Pairing(Protocol):
+    """A trip, and the enrollment that it is compared with."""
+
+    @property
+    def speaker(self) -> str: ...
+    @property
+    def same_day(self) -> bool: ...
+    @property
+    def baseline(self) -> Enrolled: ...
 
 
 @dataclass(frozen=True, eq=False)
-class TrialDeltas:
-    trial: Trial
-    windows: Sequence[WindowFeatures]
+class TripDeltas:
+    """All that fitting a scorer needs of a trip. A van's summary can give it too."""
+
+    trial: Pairing
     cues: Floats  # (window, cue)
     noise_db: Floats
     weights: Floats
     ltas: Floats
     masking: Floats
-
-    @classmethod
-    def of(cls, trial: Trial, windows: Sequence[WindowFeatures], model: Model) -> Self:
-        deltas = [trial.profile.baseline.delta(window, model) for window in windows]
-        return cls(trial, windows, *map(np.array, zip(*deltas, strict=True)))
 
     @cached_property
     def mean(self) -> MeanDelta:
@@ -45,7 +53,18 @@ class TrialDeltas:
         return weighted_residuals(self.cues, self.weights)[1]
 
     def window(self, index: int) -> Delta:
-        return Delta(*(getattr(self, field)[index] for field in Delta._fields))
+        return Delta(*(getattr(self, name)[index] for name in Delta._fields))
+
+
+@dataclass(frozen=True, eq=False)
+class TrialDeltas(TripDeltas):
+    trial: Trial
+    windows: Sequence[WindowFeatures] = field(kw_only=True)
+
+    @classmethod
+    def of(cls, trial: Trial, windows: Sequence[WindowFeatures], model: Model) -> Self:
+        deltas = [trial.baseline.delta(window, model) for window in windows]
+        return cls(trial, *map(np.array, zip(*deltas, strict=True)), windows=windows)
 
 
 def scored_deltas(trials: Iterable[Trial], model: Model) -> Iterator[TrialDeltas]:

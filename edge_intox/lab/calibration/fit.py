@@ -13,7 +13,7 @@ from edge_intox.lab.calibration import components
 from edge_intox.lab.calibration.check import with_check_thresholds
 from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_deltas
 from edge_intox.lab.calibration.renderer import ACCOMPANIED, PROBE, RAISED, UNCHANGED, Probe
-from edge_intox.lab.calibration.sober import fit_sober, scarcity_notes
+from edge_intox.lab.calibration.sober import fit_sober, masking_response, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
 from edge_intox.lab.calibration.verification import fit_nuisance, fit_verification, quantile
 from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
@@ -77,7 +77,7 @@ def fit_calibration(
 
     scored = list(scored_deltas(trials(sessions, model, NATURAL), model))
     sober = _require("sober", (each for each in scored if not each.trial.intoxicated))
-    variation = fit_sober(sober, cues, earlier)
+    variation = fit_sober(sober, cues, earlier, masking_response)
     probes, moved = _moved(sessions, model, UNCHANGED, PROBE)
     applied = np.array([probe.effects for probe in probes if isinstance(probe, Probe)])
     response = components.fit_response(applied, moved)
@@ -90,7 +90,7 @@ def fit_calibration(
     if model.basis == "simulated":
         variation = components.capping_the_network(variation, alcohol[0], cues)
     cabins, sources = (_moved(sessions, model, NATURAL, c)[1] for c in (OTHER_CABIN, ACCOMPANIED))
-    measured = [components.channel_component(cabins, cues)]
+    measured = [components.channel_component(cabins, cues, alcohol[0])]
     measured += [components.second_source_component(sources)] if len(sources) > 1 else []
     mixture = components.sober_components(response, variation, measured)
     calibration = replace(

@@ -40,7 +40,6 @@ from edge_intox.profile.selection import MIN_SPEECH_S
 PROBE = "probe"
 UNCHANGED = "unchanged"
 RAISED = "raised over the noise"
-RAISED_TRIPS = 2
 ACCOMPANIED, BELOW_DB = "over a second source", (7, 14)
 SUNG_SAMPLES = 5 * RATE_HZ
 # Trials grow with the square of a speaker's sessions. Of more than this, an even spread is used.
@@ -107,7 +106,7 @@ class CalibrationRenderer:
                 voice.render(changes, rng), road, snr_db, np.random.default_rng(trip_seed)
             )
             yield Probe(*source, condition, snr_db, extract(model, audio), astuple(changes))
-        for snr_db in rng.permutation(DRIVING_SNRS_DB)[:RAISED_TRIPS].tolist():
+        for snr_db in DRIVING_SNRS_DB:
             raised = voice.render(effects.lombard(PARKED_SNR_DB - snr_db, rng), rng)
             audio = drive(raised, noise.varied(rng), snr_db, rng)
             yield SessionFeatures(*source, RAISED, snr_db, extract(model, audio))

@@ -1,14 +1,15 @@
 """Fits the two-covariance model of how sober trips differ from their enrollment."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from edge_intox.features.cues import NETWORK_SCORE
 from edge_intox.kernels import Floats
-from edge_intox.lab.calibration.deltas import TrialDeltas
+from edge_intox.lab.calibration.deltas import TrialDeltas, TripDeltas
 from edge_intox.model.calibration import Calibration, SoberVariation
 from edge_intox.scoring.average import MeanDelta
 
@@ -32,17 +33,25 @@ SHRINKAGE = 0.1
 MASKING_RIDGE = 1.0
 
 
-def two_day_speakers(sober: Sequence[TrialDeltas]) -> int:
+class NoiseResponse(NamedTuple):
+    """What noise beyond the enrollment's does to the cues. See `SoberVariation`."""
+
+    per_db: Floats
+    per_masking: Floats
+    masking_covariance: Floats
+
+
+def two_day_speakers(sober: Sequence[TripDeltas]) -> int:
     return len({each.trial.speaker for each in sober if not each.trial.same_day})
 
 
-def speaker_weights(sober: Sequence[TrialDeltas]) -> Floats:
+def speaker_weights(sober: Sequence[TripDeltas]) -> Floats:
     """Trials grow with the square of a speaker's sessions, and information with their number."""
     counts = Counter(each.trial.speaker for each in sober)
     return np.array([counts[each.trial.speaker] ** -0.5 for each in sober])
 
 
-def scarcity_notes(sober: Sequence[TrialDeltas]) -> list[str]:
+def scarcity_notes(sober: Sequence[TripDeltas]) -> list[str]:
     speakers = two_day_speakers(sober)
     kept = (
         f"{speakers} held-out speakers have sober sessions on two days, and it takes "
@@ -52,8 +61,11 @@ def scarcity_notes(sober: Sequence[TrialDeltas]) -> list[str]:
     return [*notes, kept] if speakers < ENOUGH_TWO_DAY_SPEAKERS else notes
 
 
-def fit_sober(
-    sober: Sequence[TrialDeltas], cues: Sequence[str], earlier: Calibration
+def fit_sober[Deltas: TripDeltas](
+    sober: Sequence[Deltas],
+    cues: Sequence[str],
+    earlier: Calibration,
+    fit_noise: Callable[[Sequence[Deltas]], NoiseResponse],
 ) -> SoberVariation:
     """The fewer speakers have other days, the more is kept of the variation that `earlier` has."""
     residuals = np.concatenate([each.residuals for each in sober])
@@ -62,12 +74,13 @@ def fit_sober(
         sober = [each for each in sober if not each.trial.same_day]
     means = np.array([each.mean.cues for each in sober])
     masking, weights = np.array([each.mean.masking for each in sober]), speaker_weights(sober)
-    slope, error = _masking_error(sober)
-    means -= np.outer(masking, slope)
-    # A trial's mean has the covariance 2 B + W (1/n + 1/N) + E m². Solve that for B.
-    sampling = np.mean([1 / len(each.cues) + 1 / each.trial.profile.windows for each in sober])
+    per_db, slope, error = fit_noise(sober)
+    means -= np.outer(masking, slope) + np.outer([each.mean.noise_db for each in sober], per_db)
+    # A trial's mean has the covariance B (1 + 1/D) + W (1/n + 1/N) + E m². Solve that for B.
+    sampling = np.mean([1 / len(each.cues) + 1 / each.trial.baseline.windows for each in sober])
     total = shrunk(covariance(means, weights))
-    between = nearest_psd(total - within * sampling - error * np.mean(masking**2)) / 2
+    between = nearest_psd(total - within * sampling - error * np.mean(masking**2))
+    between /= 1 + np.mean([1 / each.trial.baseline.effective_days for each in sober])
     borrowed = _borrowed(within, cues, earlier)
     if speakers < MIN_TWO_DAY_SPEAKERS:
         between += borrowed
@@ -80,12 +93,18 @@ def fit_sober(
         )
     zeros, bias = [0.0] * len(cues), means.mean(axis=0).tolist()
     return SoberVariation(
-        bias, zeros, between.tolist(), within.tolist(), zeros, slope.tolist(), error.tolist()
+        bias,
+        per_db.tolist(),
+        between.tolist(),
+        within.tolist(),
+        zeros,
+        slope.tolist(),
+        error.tolist(),
     )
 
 
-def _masking_error(sober: Sequence[TrialDeltas]) -> tuple[Floats, Floats]:
-    """Its mean and covariance for each unit of masking, from the same sessions in other noise."""
+def masking_response(sober: Sequence[TrialDeltas]) -> NoiseResponse:
+    """From the same sessions in other noise. Added noise raises no voice, so it only masks."""
     quietest: dict[object, MeanDelta] = {}
     for each in sorted(sober, key=lambda each: each.mean.masking):
         quietest.setdefault(each.trial.pair, each.mean)
@@ -95,7 +114,8 @@ def _masking_error(sober: Sequence[TrialDeltas]) -> tuple[Floats, Floats]:
     slope = masking @ moved / power
     # Weighted towards the loudest noise, where the error that grows with it outweighs the rest.
     residuals = (moved - np.outer(masking, slope)) * masking[:, None]
-    return slope, shrunk(residuals.T @ residuals / (masking**2 @ masking**2 + MASKING_RIDGE))
+    error = shrunk(residuals.T @ residuals / (masking**2 @ masking**2 + MASKING_RIDGE))
+    return NoiseResponse(np.zeros_like(slope), slope, error)
 
 
 def measured_between(calibration: Calibration) -> Floats:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from edge_intox.events import State
 from edge_intox.kernels import Floats
 from edge_intox.lab import statistics
-from edge_intox.lab.calibration.deltas import TrialDeltas
+from edge_intox.lab.calibration.deltas import TripDeltas
 from edge_intox.lab.calibration.sober import (
     ENOUGH_TWO_DAY_SPEAKERS,
     speaker_weights,
@@ -30,7 +30,7 @@ REFERRAL_SHARE = 0.05
 REFERRAL_SHARES = (0.02, 0.03, REFERRAL_SHARE, 0.07, 0.1, 0.15)
 ALARM_SHARES = (0.002, 0.005, 0.01, 0.02)
 # Lombard speech, and speech over a second source, are allowed this many times each share.
-HARDER_REFERRAL_TIMES, HARDER_ALARM_TIMES = 1.8, 2.5
+HARDER_REFERRAL_TIMES, HARDER_ALARM_TIMES = 1.8, 2.0
 # One pair of odd sessions is nearly 1% of a few dozen speakers' trips, so real alarms get room.
 REAL_ALARM_TIMES = 1.5
 DRAWS = 8
@@ -46,7 +46,7 @@ LEARNED_TAIL_SHARE = 0.35
 
 
 # What is added to a trial's cues to make more trips of it, as (trip, cue).
-Offsets = Callable[[TrialDeltas, Calibration, Generator], Floats]
+Offsets = Callable[[TripDeltas, Calibration, Generator], Floats]
 
 
 class Trips(NamedTuple):
@@ -55,13 +55,14 @@ class Trips(NamedTuple):
 
 
 def fit_thresholds(
-    sober: Sequence[TrialDeltas],
+    sober: Sequence[TripDeltas],
     calibration: Calibration,
     earlier: Thresholds,
     target_rate: float,
     *,
     labelled: bool,
-    harder: Sequence[Sequence[TrialDeltas]] = (),
+    harder: Sequence[Sequence[TripDeltas]] = (),
+    as_driven: bool = False,
 ) -> Thresholds:
     """Take the strictest of several sets: real trips, the same on drawn days, and harder ones.
 
@@ -70,22 +71,25 @@ def fit_thresholds(
 
     Lombard speech that is drawn from the scorer's own components flatters it. So each set of
     `harder` trips, which were rendered as such, is held to the same shares.
+
+    Trips `as_driven` come from the road. They keep their length, and hold their own raised voices.
     """
     is_scarce = two_day_speakers(sober) < ENOUGH_TWO_DAY_SPEAKERS
     sober, *harder = (
         [each for each in trips if is_scarce or not each.trial.same_day]
         for trips in (sober, *harder)
     )
-    real = looped_trips(sober, calibration, as_heard)
-    drawn = looped_trips(sober, calibration, other_days)
+    windows = None if as_driven else TRIP_WINDOWS
+    real = looped_trips(sober, calibration, as_heard, windows)
+    drawn = looped_trips(sober, calibration, other_days, windows)
     harder_trips = [looped_trips(each, calibration, as_heard) for each in harder if each]
-    harder_trips.append(looped_trips(sober, calibration, _raised_voices))
+    harder_trips += [] if as_driven else [looped_trips(sober, calibration, _raised_voices)]
 
     def suspect_level(share: float) -> float:
         # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
         least = earlier.suspect if is_scarce else 2 * MIN_GAP
         for trips, times in ((real, 1), *((each, HARDER_REFERRAL_TIMES) for each in harder_trips)):
-            least = lowest_level(trips, _is_referred, share * times, least)
+            least = lowest_level(trips, is_referred, share * times, least)
         return least
 
     suspect = suspect_level(REFERRAL_SHARE)
@@ -154,7 +158,7 @@ def alarms_at(suspect: float, llrs: Sequence[float], level: float) -> bool:
     return State.ALARM in _states(llrs, from_levels(suspect, level))
 
 
-def _is_referred(llrs: Sequence[float], level: float) -> bool:
+def is_referred(llrs: Sequence[float], level: float) -> bool:
     *_, last = _states(llrs, from_levels(level, math.inf))
     return last is State.SUSPECT
 
@@ -166,7 +170,7 @@ def _states(llrs: Sequence[float], thresholds: Thresholds) -> Iterator[State]:
 
 
 def running_llrs(
-    scorer: LlrScorer, deltas: TrialDeltas, offsets: Floats, windows: int = TRIP_WINDOWS
+    scorer: LlrScorer, deltas: TripDeltas, offsets: Floats, windows: int = TRIP_WINDOWS
 ) -> Floats:
     """Return (offset, window): the trial, looped to so many windows, with each offset added."""
     if not len(offsets):
@@ -180,30 +184,33 @@ def running_llrs(
 
 
 def looped_trips(
-    trials: Sequence[TrialDeltas],
+    trials: Sequence[TripDeltas],
     calibration: Calibration,
     offsets: Offsets,
-    windows: int = TRIP_WINDOWS,
+    windows: int | None = TRIP_WINDOWS,
 ) -> Trips:
+    """With no `windows`, each trial has its own number, and then stays at its last LLR."""
     rng, llrs = np.random.default_rng(0), []
+    longest = windows or max(len(each.cues) for each in trials)
     for each in trials:
-        scorer = LlrScorer(calibration, each.trial.profile.baseline)
-        llrs.append(running_llrs(scorer, each, offsets(each, calibration, rng), windows))
+        scorer, length = LlrScorer(calibration, each.trial.baseline), windows or len(each.cues)
+        own = running_llrs(scorer, each, offsets(each, calibration, rng), length)
+        llrs.append(own[:, np.arange(longest).clip(max=length - 1)])
     return Trips(np.concatenate(llrs), speaker_weights(trials).repeat(list(map(len, llrs))))
 
 
-def as_heard(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+def as_heard(deltas: TripDeltas, calibration: Calibration, rng: Generator) -> Floats:
     return np.zeros((1, len(calibration.cues)))
 
 
-def other_days(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+def other_days(deltas: TripDeltas, calibration: Calibration, rng: Generator) -> Floats:
     """Each takes the place of the trial's own day, and varies as measured, without any floor."""
     measured = replace(calibration.sober, variance_floor=[0.0] * len(calibration.cues))
-    scorer = LlrScorer(replace(calibration, sober=measured), deltas.trial.profile.baseline)
+    scorer = LlrScorer(replace(calibration, sober=measured), deltas.trial.baseline)
     return rng.multivariate_normal(-scorer.debiased(deltas.mean), scorer.trip_covariance, DRAWS)
 
 
-def _raised_voices(deltas: TrialDeltas, calibration: Calibration, rng: Generator) -> Floats:
+def _raised_voices(deltas: TripDeltas, calibration: Calibration, rng: Generator) -> Floats:
     """From the loudest Lombard component that the trial's noise allows, if there is one."""
     allowed = [
         each
