@@ -10,7 +10,7 @@ PIP = $(BIN)/pip install --quiet --disable-pip-version-check
 CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --sober $(EDGE_INTOX_AUDIO)/sittings.csv \
 	--noise $(EDGE_INTOX_AUDIO)/noise --work build/work
 
-.PHONY: demo test lint lab papers model calibration figures docs bench bench-kernels bench-interfaces demo-audio prompts picture clean
+.PHONY: demo test lint lab papers model calibration figures docs bench bench-kernels bench-interfaces bench-fleet demo-audio prompts picture clean
 
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
@@ -54,6 +54,9 @@ bench-kernels: .venv/.with-base
 bench-interfaces: .venv/.with-base
 	$(BIN)/python -m tools.bench.interfaces $(ONLY)
 
+bench-fleet: .venv/.with-fleet
+	$(BIN)/python -m tools.bench.fleet
+
 demo-audio: lab
 	$(PIP) piper-tts huggingface_hub
 	$(BIN)/python -m tools.make_demo_audio
@@ -81,6 +84,6 @@ clean:
 	$(PIP) --editable ".[papers]"
 	@touch $@
 
-.venv/.with-calibrate .venv/.with-test .venv/.with-lint: .venv/.with-%: .venv/.with-base
+.venv/.with-calibrate .venv/.with-fleet .venv/.with-test .venv/.with-lint: .venv/.with-%: .venv/.with-base
 	$(PIP) --editable ".[$*]"
 	@touch $@

@@ -42,6 +42,7 @@ def test_the_demo_runs_without_torch(sources, tmp_path, kind):
     refusal = run(program, "simulate", "in.wav", "out.wav")
     assert (refusal.returncode, refusal.stderr.count("\n")) == (2, 1)
     assert "[simulate]" in refusal.stderr
+    assert "[fleet]" in run(program, "fleet", "status").stderr
 
     if kind == "wheel":  # as on a board, where none of the benchmark's peers is installed
         short = "--minutes", "1", "--rounds", "1"

@@ -18,12 +18,13 @@ GARBAGE_OBJECTS = 10_000
 # Each is the `command` of the module of that name.
 AT_A_DESK = ("demo", "devices", "drivers", "enroll", "listen", "replay")
 IN_A_CAR = ("check", "daemon", "doctor", "reload", "status", "trip")
+AT_THE_OFFICE = ("fleet",)
 IN_THE_LAB = ("adapt", "calibrate", "evaluate", "reproduce", "simulate", "train")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(AT_A_DESK + IN_A_CAR + IN_THE_LAB)
+        return sorted(AT_A_DESK + IN_A_CAR + AT_THE_OFFICE + IN_THE_LAB)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # After a typing error click suggests from those that are loaded, so then all are.

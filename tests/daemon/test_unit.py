@@ -10,13 +10,13 @@ from edge_intox.config import DEVICE_FILE, Config, load_config
 from tests.support import EDGE_INTOX, ROOT, refusal, run
 
 
-@pytest.fixture
-def analyze(tmp_path):
+@pytest.fixture(params=["edge-intox.service", "fleet/edge-intox-collect.service"])
+def analyze(request, tmp_path):
     if not shutil.which("systemd-analyze"):
         pytest.skip("needs systemd")
-    text = (ROOT / "systemd/edge-intox.service").read_text()
+    text = (ROOT / "systemd" / request.param).read_text()
     unit = tmp_path / "edge-intox.service"
-    unit.write_text(text.replace("/opt/edge-intox/current/bin/edge-intox", EDGE_INTOX))
+    unit.write_text(re.sub(r"/opt/\S+/bin/edge-intox", EDGE_INTOX, text))
 
     def analyze(*arguments):
         return subprocess.run(["systemd-analyze", *arguments, unit], capture_output=True, text=True)

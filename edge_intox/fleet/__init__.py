@@ -1,0 +1,1 @@
+"""The office of a pilot: vans' messages and breath tests in a database, and what they show."""
