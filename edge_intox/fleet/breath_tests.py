@@ -74,8 +74,10 @@ def stored_tests(connection: Connection) -> list[BreathTest]:
 
 
 def _parsed(row: Row, zone: ZoneInfo | None, names: Names) -> BreathTest:
-    if not 0 < len(row["driver"]) <= MAX_NAME_LENGTH or "\0" in row["driver"] + row.get("trip", ""):
-        raise ValueError("driver is empty or no name, or trip holds a NUL. Give them as vans do.")
+    if not row["driver"]:
+        raise ValueError("driver is empty. Give a name, or remove the row.")
+    if len(row["driver"]) > MAX_NAME_LENGTH or "\0" in row["driver"] + row.get("trip", ""):
+        raise ValueError("driver is too long, or it or trip holds a NUL. Give them as vans do.")
     if (reason := row["reason"].lower()) not in REASONS:
         raise ValueError(f'reason is "{row["reason"]}". Write referred, random or other.')
     trip = row.get("trip", "")[-MAX_FILE_LENGTH:] or None
@@ -85,7 +87,7 @@ def _parsed(row: Row, zone: ZoneInfo | None, names: Names) -> BreathTest:
 def _permille(row: Row) -> float:
     cell, unit = row["bac_permille"], row.get("unit") or row.get("units") or ""
     found = re.fullmatch(
-        rf"(\d*[.,]?\d+)(\s*{_PERMILLE})*", f"{cell} {unit}".strip(), re.IGNORECASE
+        rf"(\d*[.,]?\d+(?:e[+-]\d+)?)(\s*{_PERMILLE})*", f"{cell} {unit}".strip(), re.IGNORECASE
     )
     if not found or (value := float(found[1].replace(",", "."))) > MAX_PERMILLE:
         raise ValueError(

@@ -14,6 +14,11 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def _tidied(typed: str) -> str:
+    """A spreadsheet may have made a space one that does not break. No profile's name has that."""
+    return unicodedata.normalize("NFC", typed.replace("\N{NO-BREAK SPACE}", " ").strip())
+
+
 class Names:
     def __init__(self, connection: Connection, pseudonym_key: bytes | None) -> None:
         self._key = pseudonym_key
@@ -25,7 +30,7 @@ class Names:
 
     def as_sent(self, typed: str) -> str:
         """Letter case and spaces do not matter, unless they are all that parts two drivers."""
-        name = unicodedata.normalize("NFC", typed.strip())
+        name = _tidied(typed)
         alike = self._alike[folded(name)] & self._driving
         if name in alike:
             return name
@@ -38,7 +43,7 @@ class Names:
 
     def spellings(self, typed: str) -> list[str]:
         """All under which something of this person may be held. None is another driver's."""
-        sent, name = self.as_sent(typed), unicodedata.normalize("NFC", typed.strip())
+        sent, name = self.as_sent(typed), _tidied(typed)
         hidden = [pseudonym(each, self._key) for each in (name, sent)] if self._key else []
         misspelt = self._alike[folded(name)] - self._driving
         return sorted({sent, name, *hidden, *misspelt})

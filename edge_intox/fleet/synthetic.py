@@ -1,10 +1,10 @@
 """A made-up pilot, for `fleet demo`. Its voices are drawn from the model's own assumptions."""
 
 import csv
+import io
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,8 @@ from edge_intox.errors import FleetError
 from edge_intox.events import Health, Problem, State, Summary
 from edge_intox.fleet.breath_tests import COLUMNS, RANDOM, REFERRED
 from edge_intox.fleet.database import Database, remember, setting
-from edge_intox.fleet.intake import MAX_BATCH, Item, Tally, store
-from edge_intox.fleet.message import Availability, from_line
+from edge_intox.fleet.intake import Tally, import_lines, store
+from edge_intox.fleet.message import Availability
 from edge_intox.fleet.samples import Enrollment
 from edge_intox.fleet.tables import DAY_S, EXPIRING, HOUR_S, as_utc
 from edge_intox.frontend.segmenter import WINDOW_S
@@ -69,15 +69,20 @@ class Pilot:
             for table in EXPIRING:
                 connection.execute(table.delete())
             remember(connection, "synthetic", "yes")
-        for batch in batched(self._messages(), MAX_BATCH, strict=False):
-            store(database, batch, Tally())
+        import_lines(database, io.BytesIO(b"".join(self.lines())))
+        online = [Availability(_van(n), is_online=n != 3) for n in range(1, self._drivers + 1)]
+        store(database, online, Tally())
+        self.write_log(log)
+
+    def write_log(self, log: Path) -> None:
+        """Of the tests that `lines` has led to."""
         with log.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([COLUMNS, *self._tests])
 
-    def _messages(self) -> Iterator[Item]:
+    def lines(self) -> Iterator[bytes]:
         sober = self._model.calibration.sober
         for number in range(1, self._drivers + 1):
-            vehicle, driver = f"van-{number:02}", f"driver-{number:02}"
+            vehicle, driver = _van(number), f"driver-{number:02}"
             enrolled = (
                 self._drawn(sober.between_session)
                 + self._drawn(sober.within_session) / ENROLLED_WINDOWS**0.5
@@ -104,8 +109,7 @@ class Pilot:
                     "utc": as_utc(self._now),
                 }
                 whole = replace(message, **stamp, model=self._model.version, version=VERSION)
-                yield from filter(None, [from_line(events.to_json(whole).encode())])
-            yield Availability(vehicle, is_online=number != 3)
+                yield f"{events.to_json(whole)}\n".encode()
 
     def _summary(self, driver: str, cues: Floats) -> Summary:
         why: events.Reason = events.TooLittleSpeech()
@@ -158,3 +162,7 @@ class Pilot:
 
     def _drawn(self, covariance: Floats | Matrix) -> Floats:
         return self._rng.multivariate_normal(np.zeros(len(covariance)), covariance)
+
+
+def _van(number: int) -> str:
+    return f"van-{number:02}"

@@ -23,7 +23,7 @@ HEADER = "driver,time,bac_permille,reason\n"
         "Tests in March\n\nreason\tdriver\ttime\tbac_permille\tnote\n"
         'RANDOM \t ZOË\t2026-03-01 8:30\t".52 ‰"\tx',
         f'{HEADER}Zoe\u0308,2026-03-01 08:30,"0,52",random\n'
-        f"{HEADER}zoë,2026-03-01t07:30z,0.520,random",
+        f"{HEADER}zoë,2026-03-01t07:30z,5.2E-01,random",
     ],
 )
 def test_a_log_gives_the_same_however_it_was_saved(office, text):
@@ -108,6 +108,11 @@ def test_a_name_in_another_letter_case_is_mended_when_the_log_comes_again(office
     office.take(summary("ana", "alarm"))
     assert "1 matched" in office.log(("Ana", utc(400), 0.9, "referred", ""))
     assert [row[0] for row in office.rows(STORED)] == ["ana"]
+
+
+def test_a_space_that_does_not_break_is_a_space(office):
+    office.log(("Ana\xa0Lee", utc(400), 0.9, "referred", ""))
+    assert [row[0] for row in office.rows(STORED)] == ["Ana Lee"]
 
 
 def test_names_in_a_log_become_the_vans_pseudonyms(office):
