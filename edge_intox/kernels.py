@@ -14,8 +14,8 @@ Floats = NDArray[np.floating]
 
 # A whole window's spectra at once would take megabytes, and leave the cache.
 STFT_BATCH_SAMPLES = 40 * 512
-# The FIR filter takes this many samples in each row of its matrix product.
-FIR_STRIDE = 96
+# The FIR filter takes this many samples in each row of a matrix product, and a row from each block.
+FIR_STRIDE, FIR_BLOCK = 32, 480
 
 
 def frames_of(samples: Float32, size: int, hop: int) -> Float32:
@@ -63,19 +63,24 @@ class BandedMatrix:
 
 
 class HalvingFir:
-    """A symmetric FIR filter that keeps every second output, as a matrix product."""
+    """A symmetric FIR filter that keeps every second output, as matrix products.
+
+    Rows that lie a block apart do not overlap, so BLAS can read them where they are.
+    """
 
     def __init__(self, taps: Floats) -> None:
         self.taps = taps.astype(np.float32)
-        self._span = FIR_STRIDE + len(taps) - 1
-        toeplitz = np.zeros((self._span, FIR_STRIDE // 2))
-        for column in range(toeplitz.shape[1]):
-            toeplitz[2 * column : 2 * column + len(taps), column] = taps
-        self._toeplitz = BandedMatrix(toeplitz, columns_at_once=8)
+        self._toeplitz = np.zeros((FIR_STRIDE + len(taps) - 1, FIR_STRIDE // 2), np.float32)
+        for column in range(FIR_STRIDE // 2):
+            self._toeplitz[2 * column : 2 * column + len(taps), column] = taps
 
     def __call__(self, samples: Float32) -> Float32:
-        """Takes a multiple of `FIR_STRIDE` samples, with half the taps more at each end."""
-        return self._toeplitz(frames_of(samples, self._span, FIR_STRIDE).copy()).ravel()
+        """Takes a multiple of `FIR_BLOCK` samples, with half the taps more at each end."""
+        span, outputs = self._toeplitz.shape
+        rows = frames_of(samples, span, FIR_STRIDE).reshape(-1, FIR_BLOCK // FIR_STRIDE, span)
+        filtered = np.empty((*rows.shape[:2], outputs), np.float32)
+        np.matmul(rows.swapaxes(0, 1), self._toeplitz, filtered.swapaxes(0, 1))
+        return filtered.ravel()
 
 
 class WebRtcVad:
@@ -114,6 +119,21 @@ def row_variances(rows: Float32) -> Float32:
     rows = rows - rows[0, 0]  # or a DC offset would drown the variance in rounding errors
     size = rows.shape[1]
     return np.asarray((np.vecdot(rows, rows) - np.einsum("ij->i", rows) ** 2 / size) / size)
+
+
+def gaussian_log_densities(covariances: Floats, residuals: Floats) -> Floats:
+    """From (Gaussian, cue, cue) and (Gaussian, point, cue) to (Gaussian, point), up to a constant.
+
+    With the residuals as further rows, one Cholesky factorization also whitens them.
+    """
+    count, points, cues = residuals.shape
+    bordered = np.zeros((count, cues + points, cues + points))
+    bordered[:, :cues, :cues], bordered[:, cues:, :cues] = covariances, residuals
+    # The corner is not used. It only has to keep the whole positive definite.
+    bordered.reshape(count, -1)[:, cues * (cues + points + 1) :: cues + points + 1] = 1e100
+    factors = np.linalg.cholesky(bordered)
+    whitened, scales = factors[:, cues:, :cues], factors.diagonal(axis1=1, axis2=2)[:, :cues]
+    return np.asarray(-np.vecdot(whitened, whitened) / 2 - np.log(scales.prod(axis=1))[:, None])
 
 
 def mean(values: Floats) -> float:

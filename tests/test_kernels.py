@@ -13,6 +13,7 @@ from edge_intox import kernels
 from tools.bench.kernels import PLAIN
 
 NOISE = np.random.default_rng(0).normal(0.3, 0.1, 56001).astype(np.float32)
+ROWS = NOISE[:108].reshape(3, 4, 9).astype(float)
 TAPS = np.hanning(161) / 80
 
 
@@ -32,12 +33,13 @@ def test_every_kernel_has_a_plain_form():
         ("column_moments", (NOISE[:5632].reshape(22, 256),)),
         ("row_variances", (NOISE[1:].reshape(50, -1),)),
         ("row_variances", (NOISE[1:].reshape(50, -1) / 100 + 0.5,)),
+        ("gaussian_log_densities", (ROWS @ ROWS.mT, ROWS[:, :2, :4])),
         ("mean", (NOISE[:99],)),
         ("median", (NOISE[:64],)),
         ("median", (NOISE[:65],)),
         ("all_finite", (NOISE,)),
-        ("all_finite", (np.append(NOISE, np.nan),)),
-        ("all_finite", (np.append(-np.inf, NOISE),)),
+        ("all_finite", (np.append(NOISE, np.float32("nan")),)),
+        ("all_finite", (np.append(np.float32("-inf"), NOISE),)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

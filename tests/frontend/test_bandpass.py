@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_intox.frontend.bandpass import MARGIN, speech_band
-from edge_intox.kernels import FIR_STRIDE as STRIDE
+from edge_intox.kernels import FIR_BLOCK
 
 
 def tone(hz, rate_hz, start, count):
@@ -10,12 +10,12 @@ def tone(hz, rate_hz, start, count):
 
 
 def filtered(hz):
-    return speech_band(tone(hz, 16000, -MARGIN, 20 * STRIDE + 2 * MARGIN))
+    return speech_band(tone(hz, 16000, -MARGIN, 4 * FIR_BLOCK + 2 * MARGIN))
 
 
 @pytest.mark.parametrize("hz", [400, 1000, 2345, 3600])
 def test_speech_passes_at_half_the_rate_and_with_no_delay(hz):
-    np.testing.assert_allclose(filtered(hz), tone(hz, 8000, 0, 10 * STRIDE), atol=0.02)
+    np.testing.assert_allclose(filtered(hz), tone(hz, 8000, 0, 2 * FIR_BLOCK), atol=0.02)
 
 
 @pytest.mark.parametrize(("hz", "down_db"), [(0, 110), (30, 45), (60, 45), (100, 35), (4400, 60)])

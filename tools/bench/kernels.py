@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from edge_intox import Detector, Enrollment, Model, kernels
 from edge_intox.audio import RATE_HZ
-from edge_intox.kernels import Float32
+from edge_intox.kernels import Float32, Floats
 from edge_intox.profile.profile import Profile
 from tools.bench.inputs import voice
 from tools.bench.process import print_table
@@ -41,6 +41,11 @@ def _webrtcvad(vad: Any, pcm: NDArray[np.int16]) -> list[bool]:
     ]
 
 
+def _gaussian_log_densities(covariances: Floats, residuals: Floats) -> Floats:
+    distances = (residuals * np.linalg.solve(covariances, residuals.mT).mT).sum(axis=2)
+    return np.asarray(-(distances + np.linalg.slogdet(covariances).logabsdet[:, None]) / 2)
+
+
 PLAIN: dict[str, Callable[..., object]] = {
     "frames_of": lambda samples, size, hop: sliding_window_view(samples, size)[::hop],
     "stft_magnitudes": _stft_magnitudes,
@@ -50,6 +55,7 @@ PLAIN: dict[str, Callable[..., object]] = {
     "sums_of_four": lambda samples: samples[: len(samples) // 4 * 4].reshape(-1, 4).sum(axis=1),
     "column_moments": lambda rows: (rows.mean(axis=0), rows.var(axis=0)),
     "row_variances": lambda rows: rows.var(axis=1),
+    "gaussian_log_densities": _gaussian_log_densities,
     "mean": lambda values: float(values.mean()),
     "median": np.median,
     "all_finite": lambda samples: np.isfinite(samples).all(),
