@@ -15,8 +15,10 @@ CORPUS = $(EDGE_INTOX_AUDIO)/speech.csv --sober $(EDGE_INTOX_AUDIO)/sittings.csv
 demo: .venv/.with-base
 	$(BIN)/edge-intox demo
 
+# Tests start hundreds of commands, and where Python may not cache bytecode, each would compile it.
 test: .venv/.with-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m compileall -q edge_intox
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(SLOW),,-m "not slow")
 
 lint: lab .venv/.with-lint
 	$(BIN)/ruff check
@@ -51,7 +53,7 @@ bench: .venv/.with-base
 bench-kernels: .venv/.with-base
 	$(BIN)/python -m tools.bench.kernels
 
-bench-interfaces: .venv/.with-base
+bench-interfaces: .venv/.with-fleet
 	$(BIN)/python -m tools.bench.interfaces $(ONLY)
 
 bench-fleet: .venv/.with-fleet
@@ -74,6 +76,7 @@ clean:
 .venv/.with-base: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
+	$(BIN)/python -m compileall -q edge_intox
 	@touch $@
 
 .venv/.with-lab: .venv/.with-base

@@ -23,7 +23,7 @@ from edge_intox.model.extractor import Extracted
 from edge_intox.model.folder import Model
 from edge_intox.profile.history import Lesson
 from edge_intox.profile.monitor import PATIENCE_S, InputMonitor
-from edge_intox.profile.profile import Profile
+from edge_intox.profile.profile import AnyProfile, Profile
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS
 from edge_intox.trip.saved import Verdict
 from edge_intox.trip.summary import with_verdict
@@ -40,14 +40,14 @@ class Check:
     def __init__(
         self,
         model: Model,
-        *profiles: Profile,
+        *profiles: AnyProfile,
         driver: str | None = None,
         config: Config = Config(),  # noqa: B008 (frozen)
         spoken: bool = False,
     ) -> None:
-        compared = [each.for_the_task() if spoken else each for each in profiles]
+        compared = [each.changed(Profile.for_the_task) if spoken else each for each in profiles]
         self._detector = Detector(model, *compared, driver=driver, config=config)
-        self._with_task = {each.name for each in profiles if spoken and each.task}
+        self._profiles = {each.name: each for each in profiles}
         self._config, self.is_spoken = config, spoken
         self._windows: Counter[str] = Counter()
         self._scored_t = 0.0
@@ -105,8 +105,10 @@ class Check:
     def _judged(self, summary: Summary) -> Summary:
         """A check is one decision, so it has no hysteresis, and thresholds of its own."""
         calibration, driver = self._detector.model.calibration, summary.driver
-        thresholds = calibration.task_check if driver in self._with_task else calibration.check
-        if not (thresholds and driver) or summary.evidence is None:
+        if not driver or summary.evidence is None:
+            return summary
+        has_task = self.is_spoken and self._profiles[driver].whole().task
+        if not (thresholds := calibration.task_check if has_task else calibration.check):
             return summary
         thresholds = thresholds.configured(self._config.alarm)
         is_alarm = summary.evidence >= thresholds.alarm

@@ -32,7 +32,7 @@ from edge_intox.model.calibration import Thresholds
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.profile.history import Lesson
-from edge_intox.profile.profile import Profile
+from edge_intox.profile.profile import AnyProfile
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.scoring.llr import CueChange
 from edge_intox.speaker.channel import SpeakerChannels
@@ -57,7 +57,7 @@ class Detector:
     def __init__(
         self,
         model: Model,
-        *profiles: Profile,
+        *profiles: AnyProfile,
         driver: str | None = None,
         config: Config = Config(),  # noqa: B008 (frozen)
     ) -> None:
@@ -134,13 +134,16 @@ class Detector:
             return [*events, self._next_trip(self.t, name)]
         return [*events, *self._trip.name_driver(self.t, name)]
 
-    def use(self, model: Model, *profiles: Profile, config: Config) -> list[Event]:
+    def use(self, model: Model, *profiles: AnyProfile, config: Config) -> list[Event]:
         """Go on with the trip, with new profiles, settings or a new model."""
         changes = self._trip.use(self.t, Evidence(model, profiles), config)
-        if model is not self.model:
-            self._extractor = FeatureExtractor(model, start_s=self.t)
+        earlier, is_same_model = self._verifier, model is self.model
         self.model, self._profiles, self._config = model, profiles, config
         self._begin_verifying()
+        if is_same_model:
+            self._verifier.take_over(earlier)
+        else:
+            self._extractor = FeatureExtractor(model, start_s=self.t)
         return [*self.process([]), *changes]
 
     def forget(self, name: str) -> list[Event]:
@@ -221,6 +224,8 @@ class Detector:
             return self._on_skipped(Skipped(window.t, speaker))
         if now.named not in (None, speaker.name):
             return self._on_skipped(Skipped(window.t, Skip.ANOTHER_SPEAKER))
+        if not trip.evidence.can_score(speaker.name):
+            return self._on_skipped(Skipped(window.t, Skip.NO_PROFILE))
         if self._channels.is_duplicate(window, speaker):
             return []
         scored = trip.evidence.add(speaker.name, window)
@@ -275,7 +280,7 @@ class Detector:
 
     def _begin_verifying(self) -> None:
         thresholds = self.model.calibration.verification
-        self._verifier = SpeakerVerifier(self._profiles, thresholds)
+        self._verifier: SpeakerVerifier = SpeakerVerifier(self._profiles, thresholds)
         self._channels = SpeakerChannels(lead=thresholds.score_std)
 
     def _enrolled(self, name: str) -> str:

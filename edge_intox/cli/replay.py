@@ -114,7 +114,7 @@ def _note_skipped(path: Path, reason: str) -> None:
 
 def _note_who_has_not_agreed(setup: Setup, results: Sequence[Result]) -> None:
     drivers = {result.summary.driver for result in results if result.summary}
-    for name in (each.name for each in setup.profiles if each.name in drivers and not each.history):
+    for name in sorted(name for name in drivers if name and not setup.store.history(name)):
         note(
             f"note: nothing was learned for {name}, who has not agreed to it. "
             "See: edge-intox drivers learn --help"

@@ -12,8 +12,8 @@ from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
 from edge_intox.errors import ConfigError, ProfileError
 from edge_intox.model.folder import BUNDLED, Model
-from edge_intox.profile.profile import Profile
-from edge_intox.profile.store import ProfileStore
+from edge_intox.profile.profile import AnyProfile
+from edge_intox.profile.store import FEW_PROFILES, ProfileStore
 from edge_intox.views.text import note, printable
 
 
@@ -60,12 +60,13 @@ class Setup:
         return self.store.daemon if isinstance(self.store, RemoteStore) else None
 
     @cached_property
-    def profiles(self) -> list[Profile]:
+    def profiles(self) -> list[AnyProfile]:
         """All that can be read. One that cannot must not stop everybody else."""
-        profiles, faults = [], []
-        for name in self.store.names():
+        profiles, faults, names = [], [], self.store.names()
+        load = self.store.deferred if len(names) > FEW_PROFILES else self.store.load
+        for name in names:
             try:
-                profiles.append(self.store.load(name, self.model))
+                profiles.append(load(name, self.model))
             except ProfileError as error:
                 faults.append(error)
         if faults and not profiles:

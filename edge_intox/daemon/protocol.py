@@ -196,6 +196,7 @@ class Status(_Reply, frozen=True, tag="status"):
     version: str = ""
     model: str = ""
     config_version: str = ""
+    loading: int = 0  # profiles that have yet to be checked, or rebuilt for a new model
 
 
 class SyncResult(_Reply, frozen=True, tag="synced"):

@@ -2,10 +2,14 @@
 
 import dataclasses
 import logging
+import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
+
+import numpy as np
 
 from edge_intox.config import Config
 from edge_intox.errors import ProfileError
@@ -13,8 +17,8 @@ from edge_intox.events import Problem
 from edge_intox.model.folder import BUNDLED, HEAD, TRUNK, Model, read_spec, read_verified
 from edge_intox.outputs.board import vehicle_name
 from edge_intox.outputs.envelope import Versions
-from edge_intox.profile.profile import Profile
-from edge_intox.profile.store import ProfileStore
+from edge_intox.profile.profile import AnyProfile, DeferredProfile, Profile
+from edge_intox.profile.store import FEW_PROFILES, ProfileStore
 
 # Differs after any change to a file, to its permissions too.
 Stamp = tuple[int, int, int]
@@ -31,8 +35,9 @@ class Resources:
     store: ProfileStore
     vehicle: str
     stamps: dict[str, Stamp] = field(default_factory=dict)  # of every profile, readable or not
-    profiles: dict[str, Profile] = field(default_factory=dict)
+    profiles: dict[str, AnyProfile] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # by driver; "" for the whole folder
+    unchecked: tuple[str, ...] = ()  # of many profiles, those that `with_some_checked` has left
 
     @classmethod
     def load(cls, config: Config, old: Self | None = None) -> Self:
@@ -64,33 +69,77 @@ class Resources:
         if stamps == self.stamps and "" not in self.problems:
             return self
         profiles = {name: each for name, each in self.profiles.items() if name in stamps}
-        problems = {}
-        for name, stamp in stamps.items():
-            if stamp != self.stamps.get(name) or name in self.problems or "" in self.problems:
-                with suppress(ProfileError):  # on a full disk, it is rebuilt in memory
-                    self.store.refresh(name, self.model)
-                try:
-                    profiles[name] = self.store.load(name, self.model)
-                except ProfileError as error:
-                    problems[name] = str(error)
-        return dataclasses.replace(self._noting(problems), stamps=stamps, profiles=profiles)
+        problems, is_crowd = {}, len(stamps) > FEW_PROFILES
+        changed = [
+            name
+            for name, stamp in stamps.items()
+            if stamp != self.stamps.get(name) or name in self.problems or "" in self.problems
+        ]
+        for name in changed:
+            try:
+                profiles[name] = (
+                    self._deferred(name)
+                    if is_crowd and name not in self.problems
+                    else self._whole(name)
+                )
+            except ProfileError as error:
+                problems[name] = str(error)
+        unchecked = {*self.unchecked, *changed * is_crowd} & profiles.keys() - problems.keys()
+        new = self._noting(problems)
+        return dataclasses.replace(
+            new, stamps=stamps, profiles=profiles, unchecked=tuple(sorted(unchecked))
+        )
+
+    def with_some_checked(self, seconds: float) -> Self:
+        """Look for damage in as many as the time allows, and rebuild those of another model."""
+        profiles, stamps, problems = dict(self.profiles), dict(self.stamps), dict(self.problems)
+        left, deadline = list(self.unchecked), time.monotonic() + seconds
+        while left and time.monotonic() < deadline:
+            name = left.pop()
+            try:
+                self.store.sessions(name)  # raises if it is damaged
+                self._refresh(name)
+                stamps[name], fresh = _stamp(self.store.path(name)), self._deferred(name)
+            except (ProfileError, OSError) as error:
+                problems[name] = str(error)
+                continue
+            # A trip's evidence belongs to the very baseline that it was scored against.
+            heard = _loaded(profiles[name])
+            is_same = heard and np.allclose(
+                heard.speaker_embedding, fresh.speaker_embedding, atol=1e-4
+            )
+            profiles[name] = heard if heard and is_same else fresh
+        return dataclasses.replace(
+            self._noting(problems), stamps=stamps, profiles=profiles, unchecked=tuple(left)
+        )
 
     def with_history(self, name: str) -> Self:
         """The enrollment has not changed, so the trip keeps its evidence."""
-        if name not in self.profiles:
+        if not (loaded := _loaded(self.profiles.get(name))):
             return self
-        profile = dataclasses.replace(self.profiles[name], history=self.store.history(name))
-        stamps = self.stamps | {name: self._stamp(name)}
+        profile = dataclasses.replace(loaded, history=self.store.history(name))
+        stamps = self.stamps | {name: _stamp(self.store.path(name))}
         return dataclasses.replace(self, stamps=stamps, profiles=self.profiles | {name: profile})
 
-    def profiles_for(self, trip_id: str) -> list[Profile]:
+    def profiles_for(self, trip_id: str) -> list[AnyProfile]:
         """A trip is stored while it lasts, and must not be compared with itself."""
-        return [
-            dataclasses.replace(each, history=each.history.without(trip_id))
-            if each.history
-            else each
-            for each in self.profiles.values()
-        ]
+
+        def without_it(profile: Profile) -> Profile:
+            history = profile.history and profile.history.without(trip_id)
+            return dataclasses.replace(profile, history=history)
+
+        return [each.changed(without_it) for each in self.profiles.values()]
+
+    def _whole(self, name: str) -> Profile:
+        self._refresh(name)
+        return self.store.load(name, self.model)
+
+    def _deferred(self, name: str) -> AnyProfile:
+        return self.store.deferred(name, self.model, sketch=True)
+
+    def _refresh(self, name: str) -> None:
+        with suppress(ProfileError):  # on a full disk, it is rebuilt in memory
+            self.store.refresh(name, self.model)
 
     def _noting(self, problems: dict[str, str]) -> Self:
         for problem in set(problems.values()) - set(self.problems.values()):
@@ -98,11 +147,16 @@ class Resources:
         return dataclasses.replace(self, problems=problems)
 
     def _stamps(self) -> dict[str, Stamp]:
-        return {name: self._stamp(name) for name in self.store.names()}
+        return {name: _stamp(file) for name, file in self.store.files().items()}
 
-    def _stamp(self, name: str) -> Stamp:
-        status = self.store.path(name).stat()
-        return status.st_ino, status.st_ctime_ns, status.st_size
+
+def _stamp(file: str | os.PathLike[str]) -> Stamp:
+    status = os.stat(file)  # noqa: PTH116 (a `Path` for each would double its cost)
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _loaded(profile: AnyProfile | None) -> Profile | None:
+    return next(iter(profile.loaded), None) if isinstance(profile, DeferredProfile) else profile
 
 
 def _model(config: Config, loaded: Model | None) -> Model:

@@ -33,6 +33,8 @@ from edge_intox.outputs.worker import OutputWorker
 
 # Profiles that appear in the folder by any other way than the socket are noticed this soon.
 LOOK_EVERY_S = 2.0
+# Many profiles are checked and rebuilt in turns of this length, with a rest for other requests.
+TURN_S, REST_S = 0.5, 0.05
 
 FAILURES = ("check_failed", "button_failed")
 
@@ -115,6 +117,7 @@ class Service:
             reason_codes=summary.reason_codes,
             config=config_name(file) if file else None,
             stopped=runner.is_stopped,
+            loading=len(resources.unchecked),
             **asdict(resources.versions),
         )
 
@@ -215,12 +218,20 @@ class Service:
         self.runner.use(new)
         self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}
 
+    def _check_some_profiles(self) -> None:
+        with self._reloading:
+            if (resources := self.runner.resources).unchecked:
+                self.runner.use(resources.with_some_checked(TURN_S))
+
     def _keep_current(self) -> None:
         while True:
             with suppress(queue.Empty):
-                self._hangups.get(timeout=LOOK_EVERY_S)
+                self._hangups.get(
+                    timeout=REST_S if self.runner.resources.unchecked else LOOK_EVERY_S
+                )
                 self.reload()
             self.reload_profiles()
+            self._check_some_profiles()
             self._start_what_is_due()
             self._learn()
             trim_heap()

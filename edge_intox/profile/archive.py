@@ -28,7 +28,7 @@ from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.history import History
 from edge_intox.profile.measured import MeasuredSpeech, MeasuredWindow
 from edge_intox.profile.migration import format_1_fingerprint, from_format_1
-from edge_intox.profile.profile import MAX_SESSIONS, Profile
+from edge_intox.profile.profile import MAX_SESSIONS, Profile, Voiceprint
 from edge_intox.profile.session import StoredSession
 
 FORMAT = 3
@@ -77,10 +77,13 @@ class _Fingerprinted(msgspec.Struct, frozen=True):
 class Archive:
     """Reads one, which may have come from anywhere. Nothing in it is unpacked to disk or run."""
 
-    def __init__(self, file: IO[bytes], label: str) -> None:
+    def __init__(self, file: IO[bytes], label: str, *, verify: bool = True) -> None:
         self._label = label
         with self._explained():
             self._read_contents(file)
+            # Otherwise damage to the speech would show only at the next change of model.
+            if verify and (damaged := self._zip.testzip()):
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
 
     def _read_contents(self, file: IO[bytes]) -> None:
         if file.seek(0, io.SEEK_END) > MAX_BYTES:
@@ -100,9 +103,22 @@ class Archive:
         self.statistics, self.history = contents.statistics, contents.history
         self.withdrawn_at = contents.withdrawn_at
         self.has_audio = any(session.has_audio for session in self.sessions)
-        # Verify the speech now. Otherwise damage would show only at the next change of model.
-        if damaged := self._zip.testzip():
-            raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+
+    def voiceprint(self, name: str, model: Model) -> Voiceprint | None:
+        """None if the statistics are for another model."""
+        with self._explained():
+            if msgspec.json.decode(self.statistics, type=_Fingerprinted).model != model.fingerprint:
+                return None
+            return replace(_decode_voiceprint(self.statistics), name=name)
+
+    def excerpt(self, windows: int) -> Speech:
+        """The start of the first session, or all of it if it has no audio."""
+        session, content = next(self.packed())
+        if session.has_audio:
+            start = {"snr_db": session.snr_db[:windows], "joins": None, "task_windows": 0}
+            session = msgspec.structs.replace(session, **start)
+        with self._explained():
+            return _speech(session, content)
 
     def profile(self, name: str, model: Model) -> Profile | None:
         """Return the stored statistics, or None if they are for another model."""
@@ -140,7 +156,7 @@ class Archive:
 
 def open_archive_file(path: Path) -> IO[bytes]:
     """A device or a pipe could block, or never end."""
-    if path.exists() and not path.is_file():
+    if not path.is_file() and path.exists():
         raise ProfileError(f'"{path}" is not a regular file, so it is no profile. Check the path.')
     return path.open("rb")
 
@@ -193,6 +209,9 @@ def _content(speech: Speech | Packed) -> bytes | memoryview:
 
 def _array(_: type, values: object) -> Floats:
     return np.array(values, np.float32)
+
+
+_decode_voiceprint = msgspec.json.Decoder(Voiceprint, dec_hook=_array).decode
 
 
 def _session_file(index: int, session: StoredSession) -> str:

@@ -1,7 +1,7 @@
 """A driver's profile: what one model makes of their sober speech."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -22,14 +22,20 @@ MIN_TASK_WINDOWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
-    """Only its `history` changes by itself, and only a driver who agreed has one."""
+class Voiceprint:
+    """All that it takes to tell who is talking."""
 
     name: str
     model: str  # the fingerprint of the model that it was fitted for
     speaker_embedding: Floats
     f0_semitones: float
     narrowness: float
+
+
+@dataclass(frozen=True, eq=False)
+class Profile(Voiceprint):
+    """Only its `history` changes by itself, and only a driver who agreed has one."""
+
     baseline: Baseline
     history: History | None = None
     task: Baseline | None = None  # of the spoken check's task alone
@@ -62,6 +68,40 @@ class Profile:
         """What a spoken check is compared with: the same task, and earlier checks."""
         history = self.history and self.history.of_checks()
         return replace(self, baseline=self.task or self.baseline, history=history)
+
+    def whole(self) -> Profile:
+        return self
+
+    def changed(self, change: Callable[[Profile], Profile]) -> Profile:
+        return change(self)
+
+
+@dataclass(frozen=True, eq=False)
+class DeferredProfile(Voiceprint):
+    """Most of a fleet's drivers are never heard in a van. The rest is read once they are."""
+
+    read: Callable[[], Profile]
+    loaded: list[Profile] = field(default_factory=list)  # empty until then
+
+    @classmethod
+    def of(cls, voice: Voiceprint, read: Callable[[], Profile]) -> Self:
+        return cls(
+            **{each.name: getattr(voice, each.name) for each in fields(Voiceprint)}, read=read
+        )
+
+    def whole(self) -> Profile:
+        """It raises `ProfileError` if the file has since gone, or is damaged."""
+        if not self.loaded:
+            self.loaded.append(self.read())
+        return self.loaded[0]
+
+    def changed(self, change: Callable[[Profile], Profile]) -> AnyProfile:
+        if self.loaded:
+            return change(self.whole())
+        return self.of(self, lambda: change(self.whole()))
+
+
+AnyProfile = Profile | DeferredProfile
 
 
 def session_scores(profiles: Sequence[Profile], verification: Verification) -> Floats:

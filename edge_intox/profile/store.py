@@ -1,12 +1,14 @@
 """The folder of profiles. They are biometric data, so only their owner can read them."""
 
 import fcntl
+import logging
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, get_args
 
@@ -26,13 +28,19 @@ from edge_intox.profile.history_file import (
     write_history,
 )
 from edge_intox.profile.measured import MeasuredSpeech
-from edge_intox.profile.profile import MAX_SESSIONS, Profile
+from edge_intox.profile.profile import MAX_SESSIONS, AnyProfile, DeferredProfile, Profile
 from edge_intox.profile.session import StoredSession
 from edge_intox.profile.writing import too_many_sessions, write_profile
 from edge_intox.trip_ids import opaque_ids
 
 SUFFIX = ".profile"
 MAX_NAME_LENGTH = 50
+# Up to so many are read whole at once, so that a fault in any of them is told at once.
+FEW_PROFILES = 20
+# A sketch of a voiceprint is made from so many windows, which takes a few milliseconds each.
+SKETCH_WINDOWS = 3
+
+log = logging.getLogger(__name__)
 
 
 class ProfileStore:
@@ -40,10 +48,16 @@ class ProfileStore:
         self.folder = Path(folder or user_folder("XDG_DATA_HOME", ".local/share") / "profiles")
 
     def names(self) -> list[str]:
+        return list(self.files())
+
+    def files(self) -> dict[str, str]:
+        """Each driver's, as a path in text: a thousand `Path`s would take milliseconds."""
         with self._explained("read"):
-            files = list(self.folder.iterdir()) if self.folder.exists() else []
-        stems = {_composed(file.stem) for file in files if file.suffix == SUFFIX}
-        return sorted(filter(_is_name, stems))
+            found = os.listdir(self.folder) if self.folder.exists() else []  # noqa: PTH208
+        # Of two spellings of one name, the composed one counts, as in `path`.
+        ordered = sorted(found, key=lambda file: file == _composed(file))
+        files = {name: f"{self.folder}/{file}" for file in ordered if (name := _driver_of(file))}
+        return dict(sorted(files.items()))
 
     def has(self, name: str) -> bool:
         """Ask the file system, since on a Mac "Ana" and "ana" are one file."""
@@ -60,8 +74,9 @@ class ProfileStore:
         return name
 
     def path(self, name: str) -> Path:
-        usual = self.folder / (self.name(name) + SUFFIX)
-        return next(iter(self._files(usual.stem)), usual)
+        usual = self.folder / ((name := self.name(name)) + SUFFIX)
+        is_usual = name.isascii() or os.path.exists(usual)  # noqa: PTH110 (never raises)
+        return usual if is_usual else next(iter(self._files(name)), usual)
 
     def sessions(self, name: str) -> list[StoredSession]:
         with self.archive(name) as archive:
@@ -75,6 +90,20 @@ class ProfileStore:
                 name, [each.features(model) for each in archive.speech()], model
             )
         return replace(profile, history=self._with_trips(name, archive.history))
+
+    def deferred(self, name: str, model: Model, *, sketch: bool = False) -> AnyProfile:
+        """Read only the voiceprint. If that was for another model, rebuild all, or `sketch` it."""
+        with self.open(name) as file:
+            archive = Archive(file, f"{self.folder}/{name}{SUFFIX}", verify=False)
+            voice = archive.voiceprint(name, model)
+            if sketch and not voice:
+                with suppress(ProfileError):  # these few windows may be of no use
+                    voice = Profile.fit(
+                        name, [archive.excerpt(SKETCH_WINDOWS).features(model)], model
+                    )
+        if not voice:
+            return self.load(name, model)
+        return DeferredProfile.of(voice, partial(self._load_or_warn, name, model))
 
     def history(self, name: str) -> History | None:
         """What has been learned from a driver's trips, or None unless they have agreed to that."""
@@ -211,10 +240,9 @@ class ProfileStore:
             self._rewrite(name, kept, model)
 
     def open(self, name: str) -> IO[bytes]:
-        if not self.has(name):
-            raise self._unknown(name)
-        with self._explained("read"):
+        with self._explained("read"), suppress(FileNotFoundError, NotADirectoryError):
             return open_archive_file(self.path(name))
+        raise self._unknown(name)
 
     @contextmanager
     def archive(self, name: str) -> Iterator[Archive]:
@@ -233,8 +261,16 @@ class ProfileStore:
         if name.isascii():
             return []
         with suppress(OSError):
-            return [f for f in sorted(self.folder.iterdir()) if _composed(f.name) == name + SUFFIX]
+            found = os.listdir(self.folder)  # noqa: PTH208
+            return [self.folder / file for file in sorted(found) if _driver_of(file) == name]
         return []
+
+    def _load_or_warn(self, name: str, model: Model) -> Profile:
+        try:
+            return self.load(name, model)
+        except ProfileError as error:
+            _warn_once(str(error))
+            raise
 
     def _rewrite(self, name: str, sessions: Iterable[Speech], model: Model) -> None:
         with self.archive(name) as old, replacing(self.path(name)) as file:
@@ -299,6 +335,18 @@ def _after(earlier: datetime | None) -> datetime:
     """Now, unless this board's clock is behind that of an earlier decision."""
     now = datetime.now(UTC)
     return max(now, earlier + timedelta(microseconds=1)) if earlier else now
+
+
+@lru_cache(64)
+def _warn_once(fault: str) -> None:
+    log.warning("warning: %s", fault)
+
+
+@lru_cache(8192)
+def _driver_of(file: str) -> str | None:
+    """A daemon asks about every file, every few seconds."""
+    name = _composed(file.removesuffix(SUFFIX))
+    return name if file.endswith(SUFFIX) and _is_name(name) else None
 
 
 def _composed(text: str) -> str:

@@ -16,7 +16,7 @@ from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
 from edge_intox.events import Event, Summary
 from edge_intox.model.folder import Model
-from edge_intox.profile.profile import Profile
+from edge_intox.profile.profile import AnyProfile
 from edge_intox.replay.cases import Case
 from edge_intox.replay.trace import Trace, TraceRecorder
 
@@ -51,7 +51,7 @@ class Result:
 @dataclass(frozen=True)
 class Replayer:
     model: Model
-    profiles: Sequence[Profile]
+    profiles: Sequence[AnyProfile]
     config: Config
     traces: bool = False
     realtime: bool = False

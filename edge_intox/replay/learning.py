@@ -34,7 +34,9 @@ def replay_and_learn(
                 store.learn(name, part_id(recording, content), replace(trip, time=case.time))
                 history = store.history(name)
                 profiles = [
-                    dataclasses.replace(each, history=history) if each.name == name else each
+                    dataclasses.replace(each.whole(), history=history)
+                    if each.name == name
+                    else each
                     for each in replayer.profiles
                 ]
                 replayer = dataclasses.replace(replayer, profiles=profiles)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Annotated
 
 import msgspec
@@ -16,8 +17,9 @@ from edge_intox.features.cues import CUES, in_true_units
 from edge_intox.model.calibration import Cause
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.model.folder import Model
+from edge_intox.profile.baseline import Baseline
 from edge_intox.profile.history import Number, PastTrip
-from edge_intox.profile.profile import Profile
+from edge_intox.profile.profile import AnyProfile
 from edge_intox.scoring.average import NO_WINDOWS, MeanDelta, effective_windows, parts_after, pooled
 from edge_intox.scoring.llr import CueChange, LlrScorer
 from edge_intox.scoring.past import as_past_trip, as_statistics, driver_scorer
@@ -41,7 +43,7 @@ class SavedMean(msgspec.Struct, frozen=True):
 
 
 class Evidence:
-    def __init__(self, model: Model, profiles: Iterable[Profile]) -> None:
+    def __init__(self, model: Model, profiles: Iterable[AnyProfile]) -> None:
         self.model = model
         self.profiles = {profile.name: profile for profile in profiles}
         for name, profile in self.profiles.items():
@@ -55,8 +57,16 @@ class Evidence:
     def __contains__(self, name: str | None) -> bool:
         return name in self.means
 
+    def can_score(self, name: str) -> bool:
+        with suppress(KeyError, ProfileError):
+            return bool(self.baseline(name))
+        return False
+
+    def baseline(self, name: str) -> Baseline:
+        return self.profiles[name].whole().baseline
+
     def add(self, name: str, window: WindowFeatures) -> Scored:
-        scorer, delta = self._scorer(name), self.profiles[name].baseline.delta(window, self.model)
+        scorer, delta = self._scorer(name), self.baseline(name).delta(window, self.model)
         bounded = scorer.winsorized(delta)
         self.means[name] = self.means.get(name, NO_WINDOWS).after(bounded)
         self._parts[name] = parts_after(self._parts.get(name, ()), bounded)
@@ -80,10 +90,10 @@ class Evidence:
         return in_true_units({cue: each.change for cue, each in changes.items()})
 
     def past_trip(self, name: str) -> PastTrip:
-        return as_past_trip(pooled(self._parts[name]), self.profiles[name].baseline, self.model)
+        return as_past_trip(pooled(self._parts[name]), self.baseline(name), self.model)
 
     def statistics(self, name: str) -> Statistics:
-        return as_statistics(self._parts[name], self.profiles[name].baseline, self.model)
+        return as_statistics(self._parts[name], self.baseline(name), self.model)
 
     def moved_cues(self, name: str) -> list[Reason]:
         """The cues that have moved the way alcohol moves them, the clearest first."""
@@ -111,7 +121,7 @@ class Evidence:
     def restore(self, saved: Mapping[str, SavedMean], names: Collection[str | None]) -> None:
         """Take up the evidence on these speakers. A cue that it lacks starts with no weight."""
         for name, mean in saved.items():
-            if name in names and name in self.profiles:
+            if name in names and self.can_score(name):
                 self.means[name] = self._restored(name, mean)
                 self._parts[name] = [self._restored(name, each) for each in mean.parts or [mean]]
             elif name in names:
@@ -127,12 +137,12 @@ class Evidence:
             dict(zip(self.model.calibration.cues, each.tolist(), strict=True))
             for each in np.broadcast_arrays(mean.cues, mean.weights)
         )
-        ltas = self.profiles[name].baseline.ltas_cue
+        ltas = self.baseline(name).ltas_cue
         shape = {ltas: np.ravel(mean.ltas).tolist()} if ltas else {}
         return SavedMean(mean.windows, cues, mean.noise_db, weights, shape, mean.masking)
 
     def _restored(self, name: str, saved: SavedMean) -> MeanDelta:
-        names, baseline = self.model.calibration.cues, self.profiles[name].baseline
+        names, baseline = self.model.calibration.cues, self.baseline(name)
         cues = np.array([saved.cues.get(cue, 0.0) for cue in names])
         weights = np.array([saved.weights.get(cue, float(cue in saved.cues)) for cue in names])
         ltas = baseline.stored_ltas(saved.ltas, default=np.zeros_like(baseline.ltas))
@@ -141,5 +151,5 @@ class Evidence:
     def _scorer(self, name: str) -> LlrScorer:
         """Made when it is first needed: most of a fleet's drivers are never heard."""
         if name not in self._scorers:
-            self._scorers[name] = driver_scorer(self.profiles[name], self.model)
+            self._scorers[name] = driver_scorer(self.profiles[name].whole(), self.model)
         return self._scorers[name]

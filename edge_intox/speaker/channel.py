@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edge_intox.model.extractor import WindowFeatures
-from edge_intox.profile.profile import Profile
+from edge_intox.profile.profile import Voiceprint
 
 # A speaker's channel is given up once it has had no window of theirs for this long.
 TIMEOUT_S = 15.0
@@ -24,7 +24,7 @@ class SpeakerChannels:
         self._lead = lead
         self._choices: dict[str, _Choice] = {}
 
-    def is_duplicate(self, window: WindowFeatures, speaker: Profile) -> bool:
+    def is_duplicate(self, window: WindowFeatures, speaker: Voiceprint) -> bool:
         cosine = float(window.speaker_embedding @ speaker.speaker_embedding)
         if (last := self._choices.get(speaker.name)) and window.t - last.t < TIMEOUT_S:
             if window.channel == last.channel:

@@ -14,7 +14,7 @@ from edge_intox.features.quality import same_bandwidth
 from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import WindowFeatures
-from edge_intox.profile.profile import Profile
+from edge_intox.profile.profile import Voiceprint
 from edge_intox.profile.similarity import compensated, fused
 
 RECENT_WINDOWS = 40
@@ -55,7 +55,7 @@ class SpeakerVerifier:
     clustered with the recent ones that resemble it, and the cluster is scored.
     """
 
-    def __init__(self, profiles: Sequence[Profile], thresholds: Verification) -> None:
+    def __init__(self, profiles: Sequence[Voiceprint], thresholds: Verification) -> None:
         self._profiles = profiles
         self._thresholds = thresholds
         self._enrolled = np.array([profile.speaker_embedding for profile in profiles])
@@ -66,9 +66,14 @@ class SpeakerVerifier:
         self._min_unclaimed = thresholds.cluster + crowding * thresholds.score_std / 2
         self._recent, self._recent_f0 = self._enrolled[:0], np.empty(0)
 
+    def take_over(self, earlier: SpeakerVerifier) -> None:
+        """Go on with the recent windows that it heard, under the same model."""
+        if len(earlier._recent):
+            self._recent, self._recent_f0 = earlier._recent, earlier._recent_f0
+
     def identify(
         self, window: WindowFeatures, driver: str | None = None, *, is_claimed: bool = False
-    ) -> Profile | Skip:
+    ) -> Voiceprint | Skip:
         """Return the profile of the one person who speaks in this window, or why there is none.
 
         A `driver` who `is_claimed` is verified against everybody else as rivals. Otherwise they
@@ -118,7 +123,7 @@ class SpeakerVerifier:
         cosines = self._enrolled @ (chosen @ self._recent) / size
         return Mean(cosines, self._thresholds.score_std / math.sqrt(size))
 
-    def _verified(self, scores: SpeakerScores, claimed: int) -> Profile | None:
+    def _verified(self, scores: SpeakerScores, claimed: int) -> Voiceprint | None:
         """The claimed speaker; or failing them, a rival who is ahead of them."""
         if claimed not in self._rivals:
             self._rivals[claimed] = self._enrolled @ self._enrolled[claimed] < SAME_PERSON_COSINE
@@ -147,7 +152,7 @@ class SpeakerVerifier:
     def _compensated(self) -> Floats:
         return compensated(self._enrolled, self._nuisance)
 
-    def _best(self, scores: SpeakerScores, ranking: Floats) -> Profile | None:
+    def _best(self, scores: SpeakerScores, ranking: Floats) -> Voiceprint | None:
         best = int(ranking.argmax())
         return self._profiles[best] if scores.lower_bounds[best] >= self._min_unclaimed else None
 

@@ -130,7 +130,7 @@ class Trip:
         return [
             Lesson(name, None if alarmed else evidence.past_trip(name))
             for name, windows in evidence.windows().items()
-            if evidence.profiles[name].history and windows >= MIN_ALARM_WINDOWS
+            if evidence.profiles[name].whole().history and windows >= MIN_ALARM_WINDOWS
             if alarmed or name == self.now.driver
         ]
 
@@ -178,8 +178,8 @@ class Trip:
         # Evidence is relative to an enrollment. An alarm's is kept even so: only speech clears it.
         same = [
             name
-            for name, each in evidence.profiles.items()
-            if name in old.profiles and each.baseline is old.profiles[name].baseline
+            for name in old.means
+            if evidence.can_score(name) and evidence.baseline(name) is old.baseline(name)
         ]
         evidence.restore(old.save(), {*same, *self._alarmed()})
         return self._settle(t, len(old.means))

@@ -5,7 +5,7 @@ import msgspec
 
 from edge_intox.daemon.protocol import Finding, Status
 from edge_intox.views.events import BASES, state_in_words
-from edge_intox.views.text import printable
+from edge_intox.views.text import counted, printable
 
 
 def show_status(status: Status, as_json: bool) -> None:
@@ -13,6 +13,7 @@ def show_status(status: Status, as_json: bool) -> None:
         click.echo(msgspec.json.encode(status))
         return
     click.echo(state_in_words(status.state, status.driver, status.reasons))
+    loading = f"{counted(status.loading, 'profile')} still to check or rebuild; all can be heard"
     rows = [
         ("audio", f"{status.health.replace('_', ' ')}: {status.detail}"),
         ("microphone", status.microphone or "none is open"),
@@ -20,6 +21,7 @@ def show_status(status: Status, as_json: bool) -> None:
         ("vehicle", f"{status.vehicle}, on trip {status.trip}"),
         ("versions", f"{status.version}, model {status.model}, settings {status.config_version}"),
         ("basis", BASES[status.basis]),
+        *[("loading", loading)] * bool(status.loading),
         *status.outputs.items(),
         *(("problem", problem) for problem in status.problems),
     ]

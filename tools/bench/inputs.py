@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import soundfile
 import soxr
@@ -21,6 +22,7 @@ from edge_intox.lab.simulator.noise import Noise, looped, road_noise
 
 REFERENCE = Path(os.environ.get("EDGE_INTOX_AUDIO", ""))
 HAS_REFERENCE = (REFERENCE / "speech.csv").exists()
+CODECS = {".m4a": "aac", ".ts": "mp2", ".webm": "libopus", ".wma": "wmav2"}
 ROAD_RMS, ROAD_S = 10 ** (-26 / 20), 120
 
 
@@ -40,6 +42,20 @@ def road() -> Samples:
     return np.concatenate([looped(sound, ROAD_S * RATE_HZ, rng) * ROAD_RMS for sound in sounds])
 
 
+def encode(file: str, codec: str, samples: Samples) -> None:
+    """At 48 kHz, as phones and cameras record."""
+    with av.open(file, "w") as output:
+        stream = output.add_stream(codec, 48_000, layout="mono", bit_rate=64_000)
+        assert isinstance(stream, av.AudioStream)
+        for start in range(0, len(samples), RATE_HZ):
+            frame = av.AudioFrame.from_ndarray(
+                samples[None, start : start + RATE_HZ], "flt", "mono"
+            )
+            frame.sample_rate, frame.pts = RATE_HZ, start
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode(None))
+
+
 def main(kind: str, seconds: str, *files: str) -> None:
     """Each file goes on where the last one stopped. The sound repeats when it runs out."""
     sound = road() if kind == "road" else voice()[kind != "enrollment"]
@@ -49,6 +65,12 @@ def main(kind: str, seconds: str, *files: str) -> None:
         if kind == "stereo":
             left = soxr.resample(samples, RATE_HZ, 48_000)
             soundfile.write(file, np.column_stack([left, left / 2]), 48_000)
+        elif kind == "array":  # a microphone array: each hears the voice a little later and softer
+            soundfile.write(
+                file, np.column_stack([np.roll(samples, n) / (n + 1) for n in range(6)]), RATE_HZ
+            )
+        elif codec := CODECS.get(Path(file).suffix):
+            encode(file, codec, samples)
         else:
             write_recording(Path(file), samples)
 

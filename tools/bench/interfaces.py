@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -20,11 +20,8 @@ Case = tuple[str, Callable[[int], Run]]
 class Bench:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._one, self._fifty = folder / "one", folder / "fifty"
+        self._one = folder / "one"
         self._run("enroll", "driver", *self._audio("enrollment", 0), "--profiles", self._one)
-        shutil.copytree(self._one, self._fifty)
-        for index in range(49):
-            shutil.copy(self._one / "driver.profile", self._fifty / f"{index}.profile")
 
     def feed(self) -> Iterator[Case]:
         yield "`feed()`, 10 ms blocks, 6 min", partial(self._feed, 0.01)
@@ -34,14 +31,72 @@ class Bench:
         replay, audio = self._replay, self._audio
         yield "`replay`, 16 kHz WAV, 30 min", lambda n: replay(audio("talk", 1800 * n))
         yield "`replay`, 48 kHz stereo, 6 min", lambda n: replay(audio("stereo", 360 * n))
-        for suffix in (".flac", ".ogg", ".mp3"):
-            yield f"`replay`, {suffix}, 6 min", partial(self._compressed, suffix)
+        yield "`replay`, 6 channels, 3 min", lambda n: replay(audio("array", 180 * n))
+        for suffix in (".flac", ".ogg", ".mp3", ".m4a", ".webm", ".wma", ".ts"):
+            yield f"`replay`, {suffix}, 1 min", partial(self._compressed, suffix)
         for jobs in (1, 2):
             yield f"`replay --jobs {jobs}`, 100 files of 5 s", partial(self._batch, jobs, 100, 5)
         for jobs in (1, 2):
             yield f"`replay --jobs {jobs}`, 2 files of 10 min", partial(self._batch, jobs, 2, 600)
-        for name, profiles in (("1 profile", self._one), ("50 profiles", self._fifty)):
-            yield f"`replay`, {name}, 6 min", partial(self._among, profiles)
+
+    def profiles(self) -> Iterator[Case]:
+        (minute,) = self._audio("talk", 60)
+
+        def among(count: int) -> Run:
+            return self._replay([minute], self._profiles("learned", count))
+
+        def learn(n: int) -> Run:
+            trips = self._audio("talk", 60, count=3 * n)
+            return self._replay([*trips, "--learn"], self._profiles("learned", 1))
+
+        def new_model(n: int) -> Run:
+            return measure(
+                script("library", self._profiles("outdated", 35 * n), minute, "new-model")
+            )
+
+        def sync(n: int) -> Run:
+            office, small = self._profiles("plain", 35 * n), self._folder / f"small-{n}"
+            self._run(
+                "drivers",
+                "export",
+                "0",
+                small.with_suffix(".profile"),
+                "--no-audio",
+                "--profiles",
+                office,
+            )
+            small.mkdir()
+            for path in office.iterdir():
+                shutil.copy(small.with_suffix(".profile"), small / path.name)
+            return self._run("drivers", "sync", small, "--profiles", self._folder / f"van-{n}")
+
+        yield "`replay`, 1 min, among 1 profile with a full history", among
+        yield "The same among 100", lambda n: among(100 * n)
+        yield "`replay --learn`, 3 trips of 1 min, with a full history", learn
+        yield "A new model, until the driver is scored, among 35 profiles", new_model
+        yield "`drivers sync`, 35 profiles without audio", sync
+
+    def fleet(self) -> Iterator[Case]:
+        """`make bench-fleet` has the collector, and a million trips."""
+
+        @cache
+        def office(n: int) -> Path:
+            (folder := self._folder / f"fleet-{n}").mkdir()
+            measure(script("pilot", 20 * n, folder))
+            return folder
+
+        def run(command: str, *files: str) -> Callable[[int], Run]:
+            def at(n: int) -> Run:
+                paths = (each if each.startswith("-") else office(n) / each for each in files)
+                return self._run("fleet", command, *paths, "--database", office(n) / "fleet.db")
+
+            return at
+
+        yield "`fleet import`, 20 vans for 30 days", run("import", "messages.jsonl")
+        yield "`fleet outcomes`, the same", run("outcomes", "tests.csv")
+        yield "`fleet status`", run("status")
+        yield "`fleet report`", run("report", "report.html")
+        yield "`fleet adapt`", run("adapt", "--out", "model")
 
     def report(self) -> Iterator[Case]:
         def run(seconds: int, count: int, *options: object) -> Run:
@@ -78,6 +133,14 @@ class Bench:
 
         yield "`train`, 10 steps, 3 speakers to learn from and 3 to calibrate on", run
 
+    def calibrate(self) -> Iterator[Case]:
+        def run(n: int) -> Run:
+            return self._run(
+                "calibrate", *self._corpus({"dev": 3 * n}), "--out", self._folder / "model"
+            )
+
+        yield "`calibrate`, 3 speakers", run
+
     def evaluate(self) -> Iterator[Case]:
         yield (
             "`evaluate`, 1 speaker",
@@ -90,13 +153,15 @@ class Bench:
         return run._replace(cpu_s=run.result()["cpu_s"], wall_s=0, peak_mib=0)
 
     def _compressed(self, suffix: str, scale: int) -> Run:
-        return self._replay(self._audio("talk", 360 * scale, suffix))
+        return self._replay(self._audio("talk", 60 * scale, suffix))
 
     def _batch(self, jobs: int, files: int, seconds: int, scale: int) -> Run:
         return self._replay([*self._audio("talk", seconds, count=files * scale), "--jobs", jobs])
 
-    def _among(self, profiles: Path, scale: int) -> Run:
-        return self._replay(self._audio("talk", 360 * scale), profiles)
+    def _profiles(self, kind: str, count: int) -> Path:
+        if not (folder := self._folder / f"{kind}-{count}").exists():
+            measure(script("profiles", kind, count, *self._audio("enrollment", 75), folder))
+        return folder
 
     def _replay(self, arguments: list[object], profiles: Path | None = None) -> Run:
         return self._run("replay", *arguments, "--json", "--profiles", profiles or self._one)
@@ -135,16 +200,16 @@ def _seconds(rows: list[dict[str, str]]) -> float:
     return sum(float(row["seconds"]) for row in rows)
 
 
-USUAL = ("feed", "replay", "report", "enroll")
-ON_REQUEST = ("live", "simulate", "train", "evaluate")
+USUAL = ("feed", "replay", "profiles", "report", "enroll", "fleet")
+ON_REQUEST = ("live", "simulate", "train", "calibrate", "evaluate")
 
 
 @click.command()
 @click.argument("groups", nargs=-1, type=click.Choice(USUAL + ON_REQUEST))
 def main(groups: tuple[str, ...]) -> None:
-    """Time the interfaces; by default, feed, replay, report and enroll.
+    """Time the interfaces; by default, feed, replay, profiles, report, enroll and fleet.
 
-    `live` uses the default microphone. `simulate` needs the lab extra, and `train` and `evaluate`
+    `live` uses the default microphone. `simulate` needs the lab extra, and the last three
     need the reference audio too.
     """
     print(f"On {machine()}.")

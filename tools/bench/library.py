@@ -1,18 +1,21 @@
 """Times the library from within: `python -m tools.bench.library PROFILES WAV WHAT`.
 
-WHAT is `latencies`, `stages`, or the seconds in each block to be fed.
+WHAT is `latencies`, `stages`, `new-model`, or the seconds in each block to be fed.
 """
 
 import json
 import signal
 import sys
 import time
+from pathlib import Path
 from types import FrameType
 
 from edge_intox import Detector, Model, ProfileStore, read_recording
 from edge_intox.audio import RATE_HZ
 from edge_intox.audio.microphone import BLOCK_S
 from edge_intox.audio.recording import load_recording
+from edge_intox.config import Config
+from edge_intox.daemon.resources import Resources
 from edge_intox.events import Scored
 
 # Time goes to the innermost of these modules or packages that is at work.
@@ -22,7 +25,6 @@ STAGES = {
     "frontend.segmenter": "Windows",
     "frontend.fbank": "Filterbank",
     "network.trunk": "Network",
-    "frontend.f0": "Pitch",
     "model.extractor": "Other cues and gates",
     "detector": "Voices, evidence and alarm",
 }
@@ -72,13 +74,23 @@ def stages(detector: Detector, wav: str) -> dict[str, float]:
     return {stage: seconds / sum(spent_s.values()) for stage, seconds in spent_s.items()}
 
 
+def new_model(profiles: str, wav: str) -> None:
+    """As a daemon starts when its profiles are another model's: until a window is scored."""
+    resources = Resources.load(Config(profiles=Path(profiles)))
+    detector = Detector(resources.model, *resources.profiles.values())
+    next(event for event in detector.run(read_recording(wav)) if isinstance(event, Scored))
+
+
 def main(profiles: str, wav: str, what: str) -> None:
+    if what == "new-model":
+        return new_model(profiles, wav)
     model, store = Model.load(), ProfileStore(profiles)
     detector = Detector(model, *(store.load(name, model) for name in store.names()))
     if what in ("latencies", "stages"):
         print(json.dumps((latencies if what == "latencies" else stages)(detector, wav)))
     else:
         print(json.dumps(feeding(detector, wav, block_s=float(what))))
+    return None
 
 
 if __name__ == "__main__":
