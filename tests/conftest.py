@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -17,6 +18,24 @@ from tests.support import ROOT, VirtualMicrophone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# They train, install, or wait for processes and real time. `make test SLOW=1` runs them too.
+SLOW = re.compile(
+    r"""tests/(
+        lab/ | daemon/(?!test_(runner|shift|trip_file)) | cli/test_(jobs|microphone)
+        | fleet/test_(adapt|collector|report.py::test_the_(demo|intervals))
+        | outputs/test_(mqtt|command) | profile/test_without_audio
+        | profile/test_(power_cut|sessions) | replay/test_realtime | test_install | test_real_speech
+    )""",
+    re.VERBOSE,
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW.match(item.nodeid):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

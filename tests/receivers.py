@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -62,8 +63,8 @@ class Broker:
         self._process = subprocess.Popen(command, cwd=self._folder, stderr=subprocess.DEVNULL)
         eventually(is_up)
 
-    def stop(self):
-        self._process.kill()
+    def stop(self, how=signal.SIGKILL):
+        self._process.send_signal(how)
         self._process.wait()
 
     def restart(self, **options):

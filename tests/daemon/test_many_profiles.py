@@ -27,7 +27,7 @@ def damage_its_speech(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("options", [(), ("--driver", "ana"), ("--jobs", 2)])
+@pytest.mark.parametrize("options", [(), ("--driver", "ana")])
 def test_a_replay_gives_what_it_would_with_every_profile_read_whole(
     store, model, bea_speech, sober, impaired, wav, options, monkeypatch
 ):
@@ -36,7 +36,7 @@ def test_a_replay_gives_what_it_would_with_every_profile_read_whole(
     trips = wav(sober, "a.wav"), wav(impaired, "b.wav")
     run("replay", trips[0], "--learn", "--profiles", store.folder)
     arguments = ["replay", *trips, *options, "--profiles", store.folder]
-    deferred = run_json(*arguments)
+    deferred = run_json(*arguments, "--jobs", 2)
     monkeypatch.setattr("edge_intox.cli.setup.FEW_PROFILES", 99)
     whole = CliRunner().invoke(program, [*map(str, arguments), "--json"]).stdout
     assert deferred == list(map(json.loads, whole.splitlines()))

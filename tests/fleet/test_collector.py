@@ -1,10 +1,11 @@
 """The collector as a process, between a real broker and a real database."""
 
 import json
+import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
@@ -13,7 +14,7 @@ from tests.fleet.office import health, state, summary
 from tests.receivers import PASSWORD, Link
 from tests.support import ROOT, eventually, refusal
 
-SHIPPED = ROOT / "systemd/fleet"
+SHIPPED, SAVED_WITHIN_S = ROOT / "systemd/fleet", 2.5
 
 
 @pytest.fixture
@@ -101,15 +102,38 @@ def test_a_killed_collector_loses_nothing(fleet, broker):
         assert_each_is_stored_once(fleet, sent)
 
 
-def test_a_killed_broker_loses_nothing_that_it_has_saved(fleet, broker, settings):
-    saving = f"{settings}\nautosave_interval 1\nautosave_on_changes true"
-    broker.restart(general=saving)
+def test_a_restarted_broker_loses_nothing(fleet, broker, settings):
     with fleet.collecting():
         with load(broker) as sent:
             grows(fleet)
-            broker.restart(general=saving)
+            broker.stop(signal.SIGTERM)
+            broker.start(general=settings)
             grows(fleet)
         assert_each_is_stored_once(fleet, sent)
+
+
+def test_a_killed_broker_loses_only_what_it_had_neither_saved_nor_passed_on(
+    fleet, broker, settings
+):
+    """mosquitto acknowledges a van's message before it saves it."""
+
+    def stored():
+        return [trip for (trip,) in fleet.rows("SELECT trip FROM fleet_messages")]
+
+    with fleet.collecting():
+        time.sleep(SAVED_WITHIN_S)  # its session
+    with ExitStack() as later, load(broker) as sent:
+        eventually(lambda: len(sent) > 200)
+        saved = len(sent) - 1
+        time.sleep(SAVED_WITHIN_S)
+        later.enter_context(fleet.collecting())
+        grows(fleet)
+        broker.restart(general=settings)
+        unsaved = sent[saved:]
+        grows(fleet)
+        certain = set(sent) - set(unsaved)
+        eventually(lambda: set(stored()) >= certain)
+    assert len(stored()) == len(set(stored()))
 
 
 @pytest.mark.parametrize("any_office", ["postgresql"], indirect=True)

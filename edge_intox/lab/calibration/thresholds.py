@@ -42,6 +42,7 @@ HYSTERESIS, MIN_GAP = 0.5, 0.1
 TAIL_SHARE = 0.1
 # The same for an effect that was learned from labels, while few speakers show other days. Such a
 # scorer is surer than it should be. At this share, three planted effects kept to the rate on dev.
+# It holds for referrals too.
 LEARNED_TAIL_SHARE = 0.35
 
 
@@ -88,6 +89,8 @@ def fit_thresholds(
     def suspect_level(share: float) -> float:
         # Below 0 the sober hypothesis is the likelier, which is never a ground for suspicion.
         least = earlier.suspect if is_scarce else 2 * MIN_GAP
+        if is_scarce and labelled:
+            least = max(least, math.log(LEARNED_TAIL_SHARE / share))
         for trips, times in ((real, 1), *((each, HARDER_REFERRAL_TIMES) for each in harder_trips)):
             least = lowest_level(trips, is_referred, share * times, least)
         return least
