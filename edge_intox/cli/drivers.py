@@ -159,7 +159,7 @@ def _facts(store: ProfileStore, name: str) -> dict[str, Any]:
 
 
 def _pseudonym(setup: Setup, name: str) -> str | None:
-    from edge_intox.outputs.disclosure import pseudonym, pseudonym_key
+    from edge_intox.outputs.pseudonyms import pseudonym, pseudonym_key
 
     with suppress(ConfigError):  # beside a daemon, this command needs no settings
         if key := pseudonym_key(setup.config.privacy):

@@ -34,7 +34,7 @@ class Office:
 
     def names(self, database: Database) -> Names:
         from edge_intox.fleet.names import Names
-        from edge_intox.outputs.disclosure import pseudonym_key
+        from edge_intox.outputs.pseudonyms import pseudonym_key
 
         with database.reading() as connection:
             return Names(connection, pseudonym_key(self.config.privacy))

@@ -173,3 +173,6 @@ def _url(place: str) -> URL:
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
     connection.execute("PRAGMA secure_delete = ON")
+    # Trips have random ids, so each touches pages all over the file. Both of these are 64 MiB.
+    connection.execute("PRAGMA cache_size = -65536")
+    connection.execute("PRAGMA wal_autocheckpoint = 16384")

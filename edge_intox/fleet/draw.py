@@ -28,11 +28,12 @@ def drawn(database: Database, share: float, now: float) -> dict[str, float]:
         last_day, _, last_share = (setting(connection, "draw") or "").partition(" ")
         share = float(last_share) if last_day == day else share
         remember(connection, "draw", f"{day} {share}")
-        # With DISTINCT, SQLite would go through all trips by their driver.
-        active = connection.scalars(sql.select(trips.c.driver).where(trips.c.seen > now - ACTIVE_S))
+        # With the bare column, SQLite would go through all trips by their driver.
+        recent = sql.select(trips.c.driver + "").where(trips.c.seen > now - ACTIVE_S)
+        active = connection.scalars(recent.distinct())
         rows = [
             {"driver": driver, "day": day, "probability": share, "seen": now, "stored": now}
-            for driver in set(active.all()) - {NOBODY}
+            for driver in set(active) - {NOBODY}
             if int(database.digest("draw", day, driver), 16) < share * 2**256
         ]
         if rows:

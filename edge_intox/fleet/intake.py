@@ -24,7 +24,8 @@ from edge_intox.fleet.tables import messages, rejections, trips
 from edge_intox.fleet.trips import add_up, own_time
 from edge_intox.fleet.vehicles import keep_latest
 
-MAX_BATCH = 500
+# A commit's cost grows more slowly than its batch.
+MAX_BATCH = 2000
 
 Item = Received | Availability | Rejection
 

@@ -7,7 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from edge_intox.fleet.tables import breath_tests, trips
-from edge_intox.outputs.disclosure import pseudonym
+from edge_intox.outputs.pseudonyms import pseudonym
 
 
 def folded(name: str) -> str:

@@ -13,7 +13,7 @@ from edge_intox.config import Config
 from edge_intox.fleet.database import Database, setting
 from edge_intox.fleet.draw import day_of, drawn
 from edge_intox.fleet.intake import rejected_so_far
-from edge_intox.fleet.tables import DAY_S, as_utc, breath_tests, trips, vehicles
+from edge_intox.fleet.tables import DAY_S, as_utc, breath_tests, had_concern, trips, vehicles
 from edge_intox.fleet.trips import NOBODY, Concern, concern
 from edge_intox.fleet.vehicles import Latest, decode
 
@@ -85,7 +85,7 @@ def _referred(
     trip = trips.c
     raised = sql.func.coalesce(trip.peak_at, trip.began, trip.seen)
     recent = sql.select(concern, raised, trip.driver, trip.vehicle, trip.trip)
-    rows = connection.execute(recent.where(trip.seen > since, concern > 0)).all()
+    rows = connection.execute(recent.where(trip.seen > since, had_concern, concern > 0)).all()
     referred: dict[str, Referral] = {}
     for level, when, driver, vehicle, trip_id in sorted(rows, reverse=True):
         if driver != NOBODY and tested.get(driver, 0) < when - ROUNDING_S:

@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 # Raise it with any change here, and have `Database` bring the older versions up to it.
@@ -68,6 +69,11 @@ trips = Table(
 )
 _has_file = trips.c.file.is_not(None)
 Index("fleet_trips_by_file", trips.c.file, sqlite_where=_has_file, postgresql_where=_has_file)
+# As text, since a partial index is of no use to a query that has a parameter in its place.
+had_concern = text("peak > 0")
+Index(
+    "fleet_trips_of_concern", trips.c.seen, sqlite_where=had_concern, postgresql_where=had_concern
+)
 
 # The latest of each van. It names no driver. See vehicles.py.
 vehicles = Table(

@@ -8,10 +8,10 @@ import msgspec
 
 from edge_intox.config import ChimeConfig, CommandConfig, Config, GpioConfig, MqttConfig
 from edge_intox.errors import extra
-from edge_intox.outputs.disclosure import pseudonym_key
 from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox import configured_outbox
 from edge_intox.outputs.output import Output
+from edge_intox.outputs.pseudonyms import pseudonym_key
 from edge_intox.outputs.worker import OutputWorker
 
 FLUSH_TIMEOUT_S = 3.0

@@ -181,9 +181,10 @@ def main(vehicles: int, trips: int, database: str | None) -> None:
             ["report", folder / "report.html"],
             ["exclusions", folder],
             ["export", "driver-1"],
-            ["forget", "driver-1"],
         )
-        print_table(("`fleet`", "Takes"), chain(first, fleet.collect()))
+        print_table(
+            ("`fleet`", "Takes"), chain(first, fleet.collect(), timed(["forget", "driver-1"]))
+        )
 
 
 if __name__ == "__main__":
