@@ -102,10 +102,10 @@ def _interleaved(
 
 
 def _costs(talk: list[Run], road: list[Run], reference: list[Run]) -> Iterator[str]:
-    """A ratio is to the reference's talk in the same round, since a machine's speed drifts."""
+    """Both ratios are to the reference's talk."""
     for runs in (talk, road):
-        yield f"{median(run.cpu_s for run in runs):.2f}"
-        yield f"{median(a.cpu_s / b.cpu_s for a, b in zip(runs, reference, strict=False)):.2f}"
+        yield f"{(cpu_s := median(run.cpu_s for run in runs)):.2f}"
+        yield f"{cpu_s / median(run.cpu_s for run in reference):.2f}"
         if runs is talk:
             yield str(talk[0].result()["windows"])
     yield f"{max(run.peak_mib for run in talk + road):.0f}"
