@@ -35,7 +35,7 @@ def export(
     The file holds the person's voice, or with --no-audio their voiceprint.
     """
     from edge_intox.cli.setup import Setup
-    from edge_intox.profile.store import SUFFIX
+    from edge_intox.profile.names import SUFFIX
 
     setup = Setup(**places)
     if name is not None and not folder:
@@ -171,7 +171,8 @@ def _excluded_trips(setup: Setup, folder: Path) -> bool:
 
 
 def _offered(folder: Path) -> dict[str, Path]:
-    from edge_intox.profile.store import SUFFIX, ProfileStore
+    from edge_intox.profile.names import SUFFIX
+    from edge_intox.profile.store import ProfileStore
 
     source = ProfileStore(folder)
     if not (offered := {name: source.path(name) for name in source.names()}):

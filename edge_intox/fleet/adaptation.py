@@ -16,7 +16,7 @@ from edge_intox.lab.corpus.marking import SIMULATED_NOTE
 from edge_intox.model.folder import Model, read_files, version_of, write_folder
 from edge_intox.model.spec import ModelSpec
 
-# With trips, and again with positives. Fewer could not pass the sign-flip test, however clear.
+# With trips, and again with positives. Fewer cannot show how people differ.
 MIN_DRIVERS = MIN_TWO_DAY_SPEAKERS
 SHARE_CUES = "Set privacy.share_cues in the vans, once their drivers have agreed."
 

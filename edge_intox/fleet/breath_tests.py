@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, bindparam
+from sqlalchemy import Connection
 
 from edge_intox.files.manifest import Row, read_rows
-from edge_intox.fleet.database import upsert
+from edge_intox.fleet.database import delete_rows, upsert
 from edge_intox.fleet.message import LAST_TIME, MAX_NAME_LENGTH
 from edge_intox.fleet.names import Names, folded
 from edge_intox.fleet.tables import breath_tests
@@ -31,6 +31,9 @@ class BreathTest(NamedTuple):
     bac_permille: float
     reason: str
     trip: str | None
+
+    def is_positive(self, limit_permille: float) -> bool:
+        return self.bac_permille > limit_permille
 
 
 def read_log(path: Path, zone: ZoneInfo | None, names: Names) -> list[BreathTest]:
@@ -61,9 +64,7 @@ def store_tests(connection: Connection, tests: Sequence[BreathTest]) -> Counter[
         if old != test:
             changed.append(test._asdict() | {"seen": min(test.time, now), "stored": now})
             outdated += [old._asdict()] if old else []
-    if outdated:
-        is_same = (column == bindparam(column.name) for column in breath_tests.primary_key)
-        connection.execute(breath_tests.delete().where(*is_same), outdated)
+    delete_rows(connection, breath_tests, outdated)
     upsert(connection, breath_tests, changed)
     return counts
 

@@ -146,6 +146,13 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
         connection.execute(statement.on_conflict_do_update(table.primary_key, set_=values), rows)
 
 
+def delete_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """By their primary keys."""
+    if rows:
+        is_same = (column == sql.bindparam(column.name) for column in table.primary_key)
+        connection.execute(table.delete().where(*is_same), rows)
+
+
 def setting(connection: Connection, key: str) -> str | None:
     value: str | None = connection.scalar(sql.select(settings.c.value).where(settings.c.key == key))
     return value

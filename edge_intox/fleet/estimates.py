@@ -69,7 +69,7 @@ def accuracy(strata: Sequence[Stratum]) -> Accuracy | None:
 
 
 def verdict(strata: Sequence[Stratum]) -> Verdict:
-    if not (found := accuracy(strata)) or sum(each.positives for each in strata) < MIN_POSITIVES:
+    if not (found := _telling_accuracy(strata)):
         return "cannot_tell"
     if found.gain.low > 1:
         return "works"
@@ -81,7 +81,7 @@ def has_a_verdict(strata: Sequence[Stratum]) -> bool:
 
 
 def knows_sensitivity(strata: Sequence[Stratum]) -> bool:
-    if not (found := accuracy(strata)) or sum(each.positives for each in strata) < MIN_POSITIVES:
+    if not (found := _telling_accuracy(strata)):
         return False
     return found.sensitivity.high - found.sensitivity.low <= SENSITIVITY_WIDTH
 
@@ -103,6 +103,10 @@ def more_tests(
             return MoreTests(*(int(float(f"{each:.2g}")) for each in more.values()))
         positives *= STEP
     return None
+
+
+def _telling_accuracy(strata: Sequence[Stratum]) -> Accuracy | None:
+    return accuracy(strata) if sum(each.positives for each in strata) >= MIN_POSITIVES else None
 
 
 def _planned(stratum: Stratum, strata: Sequence[Stratum], positives: float) -> Stratum:

@@ -50,7 +50,7 @@ def match_tests(connection: Connection) -> list[Match]:
 
 def excluded_trips(matches: Sequence[Match], limit_permille: float) -> list[str]:
     """Opaque ids, in an order that says nothing. An ambiguous test excludes each of its trips."""
-    positive = (each for each in matches if each.test.bac_permille > limit_permille)
+    positive = (each for each in matches if each.test.is_positive(limit_permille))
     return sorted({opaque_id(shift.trip) for each in positive for shift in each.candidates})
 
 

@@ -69,8 +69,8 @@ def forget(database: Database, spellings: Sequence[str]) -> dict[str, int]:
             kind: connection.execute(table.delete().where(table.c.driver.in_(spellings))).rowcount
             for kind, table in _PERSONAL.items()
         }
-        mentions = [(row, name) for name in spellings for row in _mentions(connection, name)]
-        for row, _ in mentions:
+        mentions = _mentions(connection, *spellings)
+        for row in mentions:
             body = msgspec.json.encode(_without(row.body, set(spellings))).decode()
             is_it = (column == getattr(row, column.name) for column in messages.primary_key)
             connection.execute(messages.update().where(*is_it).values(body=body))
@@ -129,9 +129,9 @@ class Tombstones:
         return list(self._connection.execute(found))
 
 
-def _mentions(connection: Connection, name: str) -> list[Row[Any]]:
+def _mentions(connection: Connection, *names: str) -> list[Row[Any]]:
     rows = connection.execute(messages.select().where(messages.c.names_others))
-    return [row for row in rows if name in decode(row.body).others()]
+    return [row for row in rows if decode(row.body).others().intersection(names)]
 
 
 def _without(body: str, names: set[str]) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def sharing(connection: Connection, model: Model) -> Sharing:
 def read_samples(connection: Connection, model: Model, limit_permille: float) -> list[Sample]:
     """The rows near a positive test, and those of shifts that have none."""
     matches = match_tests(connection)
-    positives = [each for each in matches if each.test.bac_permille > limit_permille]
+    positives = [each for each in matches if each.test.is_positive(limit_permille)]
     doubtful = {shift for each in positives for shift in each.candidates}
     drunk = {(e.shift, row) for e in positives if e.shift for row in e.candidates[e.shift]}
     chosen = {

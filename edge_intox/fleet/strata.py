@@ -87,7 +87,7 @@ def tested_shifts(
         else:
             chance = None if level else chances.get((test.driver, day_of(test.time)))
             first = tested.setdefault(shift, Tested(test.driver, level, False, chance))
-            if test.bac_permille > limit_permille:
+            if test.is_positive(limit_permille):
                 tested[shift] = first._replace(is_positive=True)
     return list(tested.values()), left_out
 

@@ -10,10 +10,10 @@ from enum import IntEnum
 from functools import reduce
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case
+from sqlalchemy import ColumnElement, Connection, case
 
 from edge_intox.events import State
-from edge_intox.fleet.database import upsert
+from edge_intox.fleet.database import delete_rows, upsert
 from edge_intox.fleet.message import Received
 from edge_intox.fleet.tables import trips
 from edge_intox.trip_ids import BENCH_PREFIX
@@ -97,9 +97,7 @@ def add_up(connection: Connection, new: Sequence[Received], now: float) -> None:
         if own := parts.get((row.trip, row.vehicle, row.check_sequence)):
             own.append(row)
             nameless += [row._asdict()] if row.driver == NOBODY else []
-    if nameless:
-        is_same = (column == bindparam(column.name) for column in trips.primary_key)
-        connection.execute(trips.delete().where(*is_same), nameless)
+    delete_rows(connection, trips, nameless)
     upsert(connection, trips, [row._asdict() for own in parts.values() for row in _by_driver(own)])
 
 

@@ -3,7 +3,6 @@
 import fcntl
 import logging
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -28,13 +27,12 @@ from edge_intox.profile.history_file import (
     write_history,
 )
 from edge_intox.profile.measured import MeasuredSpeech
+from edge_intox.profile.names import SUFFIX, composed, driver_name, driver_of
 from edge_intox.profile.profile import MAX_SESSIONS, AnyProfile, DeferredProfile, Profile
 from edge_intox.profile.session import StoredSession
 from edge_intox.profile.writing import too_many_sessions, write_profile
 from edge_intox.trip_ids import opaque_ids
 
-SUFFIX = ".profile"
-MAX_NAME_LENGTH = 50
 # Up to so many are read whole at once, so that a fault in any of them is told at once.
 FEW_PROFILES = 20
 # A sketch of a voiceprint is made from so many windows, which takes a few milliseconds each.
@@ -55,8 +53,8 @@ class ProfileStore:
         with self._explained("read"):
             found = os.listdir(self.folder) if self.folder.exists() else []  # noqa: PTH208
         # Of two spellings of one name, the composed one counts, as in `path`.
-        ordered = sorted(found, key=lambda file: file == _composed(file))
-        files = {name: f"{self.folder}/{file}" for file in ordered if (name := _driver_of(file))}
+        ordered = sorted(found, key=lambda file: file == composed(file))
+        files = {name: f"{self.folder}/{file}" for file in ordered if (name := driver_of(file))}
         return dict(sorted(files.items()))
 
     def has(self, name: str) -> bool:
@@ -66,12 +64,7 @@ class ProfileStore:
 
     def name(self, typed: str) -> str:
         """The name as profiles have it, however its accents were typed."""
-        if not _is_name(name := _composed(typed)):
-            raise ProfileError(
-                f'"{name}" cannot be a driver\'s name. Use up to {MAX_NAME_LENGTH} letters, '
-                "digits, spaces and . ' - _, beginning with a letter or a digit."
-            )
-        return name
+        return driver_name(typed)
 
     def path(self, name: str) -> Path:
         usual = self.folder / ((name := self.name(name)) + SUFFIX)
@@ -262,7 +255,7 @@ class ProfileStore:
             return []
         with suppress(OSError):
             found = os.listdir(self.folder)  # noqa: PTH208
-            return [self.folder / file for file in sorted(found) if _driver_of(file) == name]
+            return [self.folder / file for file in sorted(found) if driver_of(file) == name]
         return []
 
     def _load_or_warn(self, name: str, model: Model) -> Profile:
@@ -340,20 +333,3 @@ def _after(earlier: datetime | None) -> datetime:
 @lru_cache(64)
 def _warn_once(fault: str) -> None:
     log.warning("warning: %s", fault)
-
-
-@lru_cache(8192)
-def _driver_of(file: str) -> str | None:
-    """A daemon asks about every file, every few seconds."""
-    name = _composed(file.removesuffix(SUFFIX))
-    return name if file.endswith(SUFFIX) and _is_name(name) else None
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
-
-def _is_name(text: str) -> bool:
-    """Letters of any script, with their marks. Nothing that a path or a terminal would act on."""
-    plain = all(unicodedata.category(each)[0] in "LMN" or each in " .'-_" for each in text)
-    return plain and text[:1].isalnum() and text[-1] != " " and len(text) <= MAX_NAME_LENGTH

@@ -55,7 +55,7 @@ def show_status(status: Status) -> None:
 
 
 def show_matches(counts: Counter[str], matches: Sequence[Match], limit_permille: float) -> None:
-    positives = sum(each.test.bac_permille > limit_permille for each in matches)
+    positives = sum(each.test.is_positive(limit_permille) for each in matches)
     ambiguous = sum(len(each.candidates) > 1 for each in matches)
     unmatched = sum(not each.candidates for each in matches)
     matched = len(matches) - ambiguous - unmatched
