@@ -11,6 +11,7 @@ from edge_intox.daemon.discovery import find_daemon
 from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
 from edge_intox.errors import ConfigError, ProfileError
+from edge_intox.memory import release_startup_code
 from edge_intox.model.folder import BUNDLED, Model
 from edge_intox.profile.profile import AnyProfile
 from edge_intox.profile.store import FEW_PROFILES, ProfileStore
@@ -33,7 +34,9 @@ class Setup:
 
     @cached_property
     def model(self) -> Model:
-        return Model.load(self.model_folder)
+        model = Model.load(self.model_folder)
+        release_startup_code()
+        return model
 
     @cached_property
     def store(self) -> ProfileStore:

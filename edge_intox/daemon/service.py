@@ -14,7 +14,6 @@ from msgspec.structs import asdict
 
 from edge_intox.audio import Block
 from edge_intox.config import Config, config_file, state_name
-from edge_intox.daemon.allocator import keep_heap_small, release_startup_code, trim_heap
 from edge_intox.daemon.checking import DaemonCheck
 from edge_intox.daemon.discovery import config_name
 from edge_intox.daemon.keeper import TripKeeper
@@ -27,6 +26,7 @@ from edge_intox.daemon.trip_file import TripFile
 from edge_intox.daemon.trip_on_disk import TripOnDisk, trips_folder
 from edge_intox.errors import ConfigError, EdgeIntoxError, extra
 from edge_intox.events import Problem, Progress, Summary
+from edge_intox.memory import keep_heap_small, release_startup_code, trim_heap
 from edge_intox.outputs.publisher import Publisher, configured_outputs
 from edge_intox.outputs.stream import Stream
 from edge_intox.outputs.worker import OutputWorker

@@ -1,8 +1,9 @@
-"""Keeps the daemon from holding on to memory that it no longer uses."""
+"""Keeps a process from holding on to memory that it no longer uses."""
 
 import ctypes
 import mmap
 import re
+import sys
 from pathlib import Path
 
 # From malloc.h.
@@ -37,6 +38,8 @@ def release_startup_code() -> None:
     Most of ONNX Runtime's has run for the last time once a model is loaded. Only read-only
     mappings of files that were never written to are touched, since the files hold all of those.
     """
+    if sys.platform != "linux":
+        return
     mapping = None
     with Path("/proc/self/smaps").open("rb") as lines:
         for line in lines:
