@@ -15,7 +15,7 @@ Floats = NDArray[np.floating]
 # A whole window's spectra at once would take megabytes, and leave the cache.
 STFT_BATCH_SAMPLES = 40 * 512
 # The FIR filter takes this many samples in each row of a matrix product, and a row from each block.
-FIR_STRIDE, FIR_BLOCK = 32, 480
+FIR_STRIDE, FIR_BLOCK = 48, 240
 
 
 def frames_of(samples: Float32, size: int, hop: int) -> Float32:
