@@ -27,10 +27,11 @@ IMPAIRED_SHARE, IMPAIRED_PRIOR_DAYS, MAX_IMPAIRED_SHARE = 0.2, 6, 0.5
 VARIANCE_PRIOR_DAYS = 10
 # A variance from few days gives heavier tails than a Gaussian's, as in Student's t. So it is
 # widened by this over the number of days, and kept within these ratios to the population's.
-VARIANCE_DOUBT_DAYS, VARIANCE_RATIOS = 2, (0.6, 2.5)
+VARIANCE_DOUBT_DAYS, VARIANCE_RATIOS = 1, (0.6, 2.5)
 # Whatever the trips show, the baseline moves towards alcohol by at most this share of its effect.
 MAX_DRIFT = 0.4
-# Microphones whose LTAS differ by this much (root mean square) have little in common.
+# Trips whose LTAS differ by less (root mean square) are on one microphone. On dev speakers, that
+# holds for nine in ten pairs of sessions.
 MICROPHONE_DB = 2.5
 # The calibration's Lombard speech is that in about this much more noise than the enrollment's.
 LOMBARD_NOISE_DB = 10.0
@@ -43,6 +44,23 @@ class _Fit(NamedTuple):
     coefficients: Floats  # (cue, observation)
     slope_variance: Floats
     log_likelihood: float
+
+
+class Microphones:
+    """Groups trips by their LTAS, which is relative to the enrollment's. That is microphone 0."""
+
+    def __init__(self, spectra: Sequence[Floats | float]) -> None:
+        self.heard = [0]  # the microphone of the enrollment, and of each trip
+        self._centres = np.zeros((1, np.size(spectra[0])))
+        for ltas in spectra:
+            if (found := self.known(ltas)) is None:
+                found, self._centres = len(self._centres), np.vstack([self._centres, ltas])
+            self.heard.append(found)
+            self._centres[found] += (ltas - self._centres[found]) / self.heard.count(found)
+
+    def known(self, ltas: Floats | float) -> int | None:
+        distances = ((self._centres - ltas) ** 2).mean(axis=1)
+        return int(distances.argmin()) if distances.min() < MICROPHONE_DB**2 else None
 
 
 class LearnedBaseline:
@@ -63,7 +81,7 @@ class LearnedBaseline:
         # Observation 0 is the enrollment, from which all deltas are measured.
         self._values = np.array([np.zeros(len(between)), *(each.cues for each in means)]).T
         self._noise_db = np.array([0, *(max(each.noise_db, 0) for each in means)])
-        self._ltas = np.array([np.zeros_like(means[0].ltas), *(each.ltas for each in means)])
+        self._microphones = Microphones([each.ltas for each in means])
 
         (lombard, lombard_spread), (channel, channel_spread) = (
             mixtures.moments(cause) for cause in (Cause.LOMBARD, Cause.CHANNEL)
@@ -140,7 +158,7 @@ class LearnedBaseline:
         return max(fits, key=lambda fit: fit.log_likelihood)
 
     def _fitted(self, slope_variance: Floats) -> _Fit:
-        kernel = self._kernel(self._noise_db, self._ltas, slope_variance)
+        kernel = self._kernel(self._noise_db, self._microphones.heard, slope_variance)
         kernel += self._noise_variances()[:, :, None] * np.eye(len(self._noise_db))
         precision = np.linalg.inv(kernel)
         coefficients = np.vecdot(precision, self._values[:, None])
@@ -149,17 +167,18 @@ class LearnedBaseline:
 
     def _predicted(self, mean: MeanDelta) -> tuple[Floats, Floats]:
         fit, noise_db = self._fit, max(mean.noise_db, 0)
-        ltas = np.broadcast_to(mean.ltas, self._ltas[:1].shape)
-        kernel = self._kernel(np.array([noise_db]), ltas, fit.slope_variance)[:, 0]
+        # A new one counts as the enrollment's. The scorer's own components allow for its effect.
+        microphone = self._microphones.known(mean.ltas) or 0
+        kernel = self._kernel(np.array([noise_db]), [microphone], fit.slope_variance)[:, 0]
         prior = FLAT * np.diag(self._enrollment_error) + self._microphone_variance
         prior = prior + fit.slope_variance * noise_db**2
         explained = np.vecdot(np.vecdot(fit.precision, kernel[:, None]), kernel)
         return np.vecdot(kernel, fit.coefficients), np.maximum(prior - explained, 0)
 
-    def _kernel(self, noise_db: Floats, ltas: Floats, slope_variance: Floats) -> Floats:
+    def _kernel(self, noise_db: Floats, microphones: list[int], slope_variance: Floats) -> Floats:
         """Return the prior covariance of (cue, these conditions, each observation)."""
-        distances = ((ltas[:, None] - self._ltas) ** 2).mean(axis=2) / MICROPHONE_DB**2
-        kernel = np.multiply.outer(self._microphone_variance, np.exp(-distances / 2))
+        is_shared = np.equal.outer(microphones, self._microphones.heard)
+        kernel = np.multiply.outer(self._microphone_variance, is_shared)
         kernel += np.multiply.outer(slope_variance, np.outer(noise_db, self._noise_db))
         return np.asarray(kernel + FLAT * np.diag(self._enrollment_error)[:, None, None])
 

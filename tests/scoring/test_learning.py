@@ -110,6 +110,17 @@ def test_it_learns_who_raises_their_voice_over_noise(model, f0):
     assert found == pytest.approx(true, rel=0.35)
 
 
+def test_a_days_change_in_the_spectrum_is_no_other_microphone(model):
+    """Or each trip would stand alone, and learning would only add doubt."""
+    driver = Driver(model, 3)
+    trips = [driver.trip(ltas=db) for db in (1.0, -1.0, 0.5)]
+    scorer, alone = driver.scorer(trips), driver.scorer()
+    for db in (1.5, 6.0):  # the second is a new one
+        _, covariance = scorer.learned.expected(driver.trip(ltas=db))
+        assert np.median(np.diag(covariance) / np.diag(alone.trip_covariance)) < 0.85
+        assert (np.diag(covariance) < 1.2 * np.diag(alone.trip_covariance)).all()
+
+
 def test_it_learns_each_microphone(model):
     driver, effort = Driver(model, 2), model.calibration.cues.index("voiced_alpha_ratio")
     duller = -7 * np.eye(driver.size)[effort]
