@@ -18,7 +18,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from edge_intox.kernels import Floats
-from edge_intox.model.calibration import Calibration, SoberVariation
+from edge_intox.model.calibration import Calibration, Cause, SoberVariation
+from edge_intox.network.head import SECOND_SOURCE
 from edge_intox.network.normalization import map_std
 from edge_intox.profile.baseline import Delta
 from edge_intox.scoring.average import MeanDelta, effective_windows, sampling_covariance
@@ -97,6 +98,7 @@ class LlrScorer:
     def changes(self, mean: MeanDelta, windows: float) -> dict[str, CueChange]:
         """By cue, in the units of what it measures, beside a sober trip of so many windows."""
         x, covariance = self._compared(mean, windows)
+        x -= self._from_a_second_source(x)
         x *= self._is_enrolled & (np.asarray(mean.weights) > 0)
         pairs = np.column_stack([x, np.diag(covariance) ** 0.5]) / self._gains[:, None]
         return {
@@ -122,6 +124,13 @@ class LlrScorer:
             return x, self.trip_covariance + error
         offset, covariance = self.learned.expected(mean)
         return x - offset, covariance + error
+
+    def _from_a_second_source(self, x: Floats) -> Floats:
+        """What one of that level does to the other cues, on average. The LLR has its own doubt."""
+        is_level = np.equal(self._cues, SECOND_SOURCE)
+        typical, _ = self.mixtures.moments(Cause.SECOND_SOURCE)
+        share = x @ is_level / level if (level := typical @ is_level) > 0 else 0.0
+        return np.asarray(typical * ~is_level * max(share, 0))
 
     def _unbiased(self, mean: MeanDelta) -> Floats:
         """Less what noise does to the measurement, for anybody."""

@@ -39,6 +39,19 @@ def delta(model, component="ordinary day", noise_db=0.0, times=1, **cues):
     return Delta(shift + sober.bias + noise_db * np.array(sober.bias_per_db), noise_db)
 
 
+def test_what_a_second_source_does_is_not_reported_as_a_change_in_the_voice(model, scorer):
+    def changes(heard):
+        found = scorer.changes(MeanDelta(WINDOWS, heard.cues, 0.0), WINDOWS)
+        return {name: each.change for name, each in found.items()}
+
+    alone, accompanied = (
+        changes(delta(model, each, times=2, f0=1)) for each in ("ordinary day", "a second source")
+    )
+    assert accompanied.pop("second_source") > alone.pop("second_source") + 0.2
+    assert accompanied == pytest.approx(alone)
+    assert alone["f0"] == pytest.approx(1, abs=0.1)
+
+
 def after(scorer, *stretches):
     mean = NO_WINDOWS
     for each, windows in stretches:
