@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -84,7 +85,7 @@ class TripKeeper:
         save: bool,
     ) -> None:
         """Call it before the messages are published, so that each alarm survives a crash."""
-        now_s, events = clock.uptime_s(), [each.event for each in messages]
+        now_s, events, record = clock.uptime_s(), [each.event for each in messages], cache(record)
         ended = {
             m: now_s for m in messages if isinstance(m.event, Summary) and m.event.kind == "trip"
         }

@@ -105,7 +105,7 @@ class TripRunner:
     def stop_ignition(self) -> None:
         with self._lock:
             if not self.is_stopped:
-                self._shift.stopped = Moment.now()
+                self._shift.stop()
                 self._publish(self._detector.finish())
                 self._detector.note_stop()
                 self._close()
@@ -132,10 +132,9 @@ class TripRunner:
             events = self._detector.name_driver(name)
             self._shift.check_is_due |= any(map(_begins_trip, events))
             self._badge = name
+            self._shift.note_badge()
             self._problems.pop("unknown_driver", None)
             self._publish(events, save=True)
-            if self.is_stopped:  # somebody is about to drive, so the stop is not yet a long one
-                self._shift.stopped = Moment.now()
 
     def use(self, new: Resources) -> None:
         """A profile that has gone may only have been moved, so its driver's alarm stays."""
@@ -204,26 +203,22 @@ class TripRunner:
         self._publish(self._detect(Closed(0, None)), save=True)
 
     def _open(self, *, ends_pause: bool = False, starts: bool = False) -> None:
-        shift, was_closed = self._shift, self.why_closed
-        shift.check_is_due |= starts and not shift.began
-        shift.stopped = None if starts else shift.stopped
+        was_closed = self.why_closed
+        if starts:
+            self._shift.start()
         self.paused &= not ends_pause
         is_opened = was_closed and not self.why_closed
         self._publish(self._detector.wait(0, "starting", OPENING) if is_opened else [], save=True)
 
     def _end_after_a_long_stop(self) -> None:
         shift, long_s = self._shift, self.resources.config.trip.long_stop_s
-        if (cut := shift.cut) and (off_s := cut.length_s()) is not None:
-            shift.cut = None
-            shift.check_is_due |= off_s >= long_s
-            # An alarm that has come since is about this shift, and must not end with the last.
-            if off_s >= long_s and cut.is_in_trip and not self._has_new_alarm:
-                self.paused = False
-                self._publish(self._detector.reset(), ended=Moment(None, cut.began))
-                if self._badge in self.resources.profiles:
-                    self._publish(self._detector.name_driver(self._badge), save=True)
-        is_long = shift.stopped and (shift.stopped.age_s() or 0) >= long_s
-        if is_long and (shift.began or self._badge):
+        # An alarm that has come since the cut is about this shift, and must not end with the last.
+        if (cut := shift.take_long_cut(long_s)) and cut.is_in_trip and not self._has_new_alarm:
+            self.paused = False
+            self._publish(self._detector.reset(), ended=Moment(None, cut.began))
+            if self._badge in self.resources.profiles:
+                self._publish(self._detector.name_driver(self._badge), save=True)
+        if shift.is_long_stop(long_s) and (shift.began or self._badge):
             self.paused, self._badge = False, None
             self._publish(self._detector.reset(), save=True)
 
@@ -309,9 +304,8 @@ class TripRunner:
     def _begin_trip(self) -> None:
         self._lessons.add_ended(self.trip, self._detector.ended_lessons())
         self._problems.pop("unknown_driver", None)
-        if self.trip and (cut := self._shift.cut):
-            self._shift.cut = replace(cut, is_in_trip=False)
-        self.trip, self._shift.began = new_trip(), None if self.is_stopped else Moment.now()
+        self._shift.begin_trip(follows_another=bool(self.trip))
+        self.trip = new_trip()
 
     def _all_problems(self) -> tuple[Problem, ...]:
         return (*self._problems.values(), *self.resources.reported_problems)

@@ -49,10 +49,38 @@ class Shift(msgspec.Struct):
     stopped: Moment | None = None  # None while the ignition is on
     cut: PowerCut | None = None
     check_is_due: bool = False
+    badged: Moment | None = None  # during this stop. Somebody was then about to drive
+
+    def stop(self) -> None:
+        self.stopped = Moment.now()
+
+    def start(self) -> None:
+        self.check_is_due |= not self.began
+        self.stopped = self.badged = None
+
+    def note_badge(self) -> None:
+        self.badged = Moment.now() if self.stopped else None
+
+    def is_long_stop(self, long_s: float) -> bool:
+        since = self.badged or self.stopped
+        return since is not None and (since.age_s() or 0) >= long_s
+
+    def take_long_cut(self, long_s: float) -> PowerCut | None:
+        """Once a clock tells a power cut's length, it is forgotten. Return it if it was long."""
+        if not (cut := self.cut) or (off_s := cut.length_s()) is None:
+            return None
+        self.cut = None
+        self.check_is_due |= off_s >= long_s
+        return cut if off_s >= long_s else None
+
+    def begin_trip(self, *, follows_another: bool) -> None:
+        if follows_another and self.cut:
+            self.cut = replace(self.cut, is_in_trip=False)
+        self.began = None if self.stopped else Moment.now()
 
     def last_moment(self) -> Moment:
-        """With the ignition on. With no clock since a power cut, it is the earliest possible."""
-        moment = self.stopped or Moment.now()
+        """That the van was in use. With no clock since a power cut, it is the earliest possible."""
+        moment = self.badged or self.stopped or Moment.now()
         if self.cut and moment.uptime_s is not None and not moment.utc():
             since_s = moment.uptime_s - self.cut.ended_s
             return Moment(moment.uptime_s, self.cut.began + timedelta(seconds=since_s))

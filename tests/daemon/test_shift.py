@@ -180,6 +180,25 @@ def test_another_badge_after_a_stop_begins_another_trip(van, impaired):
     assert (state["driver"], state["state"], state["begins_trip"]) == ("bea", "unknown", True)
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_badge_puts_off_a_long_stop_but_not_the_trips_end(van, sober, restarts):
+    long_s = van.config.trip.long_stop_s
+    van.boot()
+    van.runner.name_driver("ana")
+    van.hear(sober)
+    van.stand(long_s - MINUTE)
+    van.runner.name_driver("ana")
+    if restarts:
+        van.boot()
+    van.stand(long_s - MINUTE)
+    assert not van.messages("summary")
+    van.stand(2 * MINUTE)
+    van.stand(1)
+    (summary,) = van.messages("summary")
+    assert summary["ended_utc"] < "2030-03-04T06:03"
+    assert summary["seconds"] < 3 * MINUTE
+
+
 def test_another_voice_after_a_stop_begins_another_trip(van, sober, other_sober):
     van.boot()
     van.hear(sober)
