@@ -1,6 +1,6 @@
 """Erases a deleted driver from what a daemon that is not running has left behind."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -17,12 +17,17 @@ from edge_intox.trip_ids import new_trip
 
 
 def erase_while_stopped(config: Config, name: str) -> None:
-    # If this fails, the next daemon finds no profile of that name, and says nothing of them.
-    with suppress(OSError, ValueError, SavedTripError, DaemonError):
-        file = TripFile(folder := run_folder(config))
-        if stored := file.load():
-            with claimed(folder):
-                file.save(_without(stored, name))
+    with ExitStack() as stack:
+        # If this fails, the next daemon finds no profile of that name, and says nothing of them.
+        with suppress(OSError, ValueError, SavedTripError, DaemonError):
+            if (folder := run_folder(config)).is_dir():
+                stack.enter_context(claimed(folder))  # or one that starts would save them again
+                if stored := (file := TripFile(folder)).load():
+                    file.save(_without(stored, name))
+        _erase_from_disk(config, name)
+
+
+def _erase_from_disk(config: Config, name: str) -> None:
     for disk in map(TripOnDisk, trips_folder(config).glob("*.json")):
         try:
             if (record := disk.load()) and record.profiles == profiles_of(config):
