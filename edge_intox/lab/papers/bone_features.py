@@ -60,7 +60,7 @@ def alignments(study: Study) -> list[list[Phone]]:
 
 
 def _phones(utterance: Utterance) -> list[Phone]:
-    return phones_of(utterance.path, utterance.words)
+    return phones_of(utterance.path, utterance.words, max_unknown=0)
 
 
 def _rate(study: Study) -> Matrix:

@@ -114,7 +114,7 @@ def test_alcs_own_alignment_gives_the_phones_and_the_pauses(tmp_path, words, lay
     np.testing.assert_allclose(without_pauses(utterance(path, said)), expected, atol=1e-4)
 
 
-def test_a_transcript_is_aligned_unless_a_word_is_unknown(reference_audio, wav):
+def test_an_english_transcript_is_aligned_with_unknown_words_sounded_out(reference_audio, wav):
     with (reference_audio / "speech.csv").open(encoding="utf-8") as file:
         rows = (row for row in csv.DictReader(file) if row["corpus"] == "librispeech")
         row = next(r for r in rows if r["transcript"].startswith("HE ") and float(r["seconds"]) < 4)
@@ -124,7 +124,10 @@ def test_a_transcript_is_aligned_unless_a_word_is_unknown(reference_audio, wav):
     first, second, *_ = (phone for phone in phones if phone.kind != "pause")
     assert (first.label, second.label, second.kind) == ("HH", "IY", "vowel")
     assert 1 <= first.start_s < 2
-    assert phones_of(path, f"{text} ZZYZXQ") == []
+    misspelled = text.replace("HE", "HHEE", 1)
+    assert phones_of(path, misspelled, max_unknown=1) == phones
+    assert phones_of(path, misspelled, max_unknown=0) == []
+    assert phones_of(path, f"{text} 1984") == phones_of(path, "ER GEHT HEUTE SPAZIEREN") == []
     assert phones_of(path, " ".join([text] * 30)) == []
     assert phones_of(path, text) == phones
 
