@@ -184,11 +184,15 @@ class Bench:
                 rows = sessions.setdefault(row["speaker"], {}).setdefault(row["session"], [])
                 rows += [row] if _seconds(rows) < 50 else []
         long = [[s for s in each.values() if _seconds(s) >= 50][:2] for each in sessions.values()]
-        splits = [split for split, count in speakers.items() for _ in range(count)]
+        chosen = [
+            (split, two)
+            for split, count in speakers.items()
+            for two in [e for e in long if len(e) == 2 and e[0][0]["split"] in POOLS[split]][:count]
+        ]
         with (corpus := self._folder / "corpus.csv").open("w", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(("path", "speaker", "session", "split"))
-            for split, two in zip(splits, (each for each in long if len(each) == 2), strict=False):
+            for split, two in chosen:
                 for row in two[0] + two[1]:
                     writer.writerow(
                         (reference / row["path"], row["speaker"], row["session"], split)
@@ -200,6 +204,9 @@ def _seconds(rows: list[dict[str, str]]) -> float:
     return sum(float(row["seconds"]) for row in rows)
 
 
+# The reference splits that each of a timed corpus's is filled from. A model refuses to be
+# calibrated or evaluated on those who made it, and the dev speakers alone are too few.
+POOLS = {"train": ["train"], "dev": ["dev", "test"], "test": ["test"]}
 USUAL = ("feed", "replay", "profiles", "report", "enroll", "fleet")
 ON_REQUEST = ("live", "simulate", "train", "calibrate", "evaluate")
 
