@@ -102,12 +102,14 @@ class Segmenter:
         return later
 
     def _gather(self, step: Step) -> Iterator[Window | Tick]:
-        places = itertools.count(round(self._start_s / FRAME_S) + self._frames_classified)
-        frames = zip(step.frames, step.power, itertools.repeat(step.floor), places)
+        place, end = round(self._start_s / FRAME_S) + self._frames_classified, 0
         for is_speech, run in itertools.groupby(step.is_speech):
             count = len(list(run))
-            self._frames_classified += count
-            self._waiting += itertools.islice(frames, count)
+            self._frames_classified, end = self._frames_classified + count, end + count
+            # Between utterances, only the frames that may lead into the next are needed.
+            start = end - (count if is_speech or self._speech_frames else min(count, EDGE_FRAMES))
+            floors, places = itertools.repeat(step.floor), itertools.count(place + start)
+            self._waiting += zip(step.frames[start:end], step.power[start:end], floors, places)
             if is_speech:
                 self._after_speech(count)
             else:
