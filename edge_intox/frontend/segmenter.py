@@ -108,8 +108,10 @@ class Segmenter:
             self._frames_classified, end = self._frames_classified + count, end + count
             # Between utterances, only the frames that may lead into the next are needed.
             start = end - (count if is_speech or self._speech_frames else min(count, EDGE_FRAMES))
-            floors, places = itertools.repeat(step.floor), itertools.count(place + start)
-            self._waiting += zip(step.frames[start:end], step.power[start:end], floors, places)
+            self._waiting += [
+                (step.frames[index], step.power[index], step.floor, place + index)
+                for index in range(start, end)
+            ]
             if is_speech:
                 self._after_speech(count)
             else:
