@@ -1,5 +1,6 @@
 """What a command works with, once its options are laid over the configuration."""
 
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from edge_intox.model.folder import BUNDLED, Model
 from edge_intox.profile.profile import AnyProfile
 from edge_intox.profile.store import FEW_PROFILES, ProfileStore
 from edge_intox.views.text import note, printable
+
+# Many profiles of another model are slow to rebuild. The wait is explained this often.
+PATIENCE_S = 10
 
 
 class Setup:
@@ -67,7 +71,11 @@ class Setup:
         """All that can be read. One that cannot must not stop everybody else."""
         profiles, faults, names = [], [], self.store.names()
         load = self.store.deferred if len(names) > FEW_PROFILES else self.store.load
-        for name in names:
+        patient_until = time.monotonic() + PATIENCE_S
+        for done, name in enumerate(names):
+            if time.monotonic() > patient_until:
+                note(f"Rebuilding profiles for this model: {done} of {len(names)}.")
+                patient_until = time.monotonic() + PATIENCE_S
             try:
                 profiles.append(load(name, self.model))
             except ProfileError as error:

@@ -77,6 +77,18 @@ def test_under_a_new_model_the_driver_is_scored_while_the_others_are_rebuilt(
     assert daemon.memory_mib("VmHWM") < 90
 
 
+def test_a_replay_that_is_slow_to_rebuild_profiles_says_so(
+    store, model, bea_speech, sober, wav, monkeypatch
+):
+    earlier = model.recalibrated(replace(model.calibration, min_speech_logit=0.0))
+    crowd(store, earlier, bea_speech, count=1)
+    monkeypatch.setattr("edge_intox.cli.setup.PATIENCE_S", 0)
+    arguments = ["replay", str(wav(sober)), "--json", "--profiles", str(store.folder)]
+    result = CliRunner().invoke(program, arguments)
+    assert "Rebuilding profiles for this model: 2 of 3." in result.stderr
+    assert json.loads(result.stdout.splitlines()[-1])["driver"] == "ana"
+
+
 def test_a_check_among_many_is_judged_as_among_few(store, model, bea_speech, sober):
     crowd(store, model, bea_speech)
     answers = []
