@@ -146,8 +146,3 @@ def median(values: Float32) -> np.float32:
     ordered = np.sort(values)
     middle: np.float32 = (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
     return middle
-
-
-def all_finite(samples: Float32) -> bool:
-    """`.all()` is slow on small blocks."""
-    return bool(np.count_nonzero(np.isfinite(samples)) == len(samples))

@@ -1,6 +1,7 @@
 """Each speed trick against its plain form."""
 
 import inspect
+import re
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from edge_intox import kernels
+from tests.support import ROOT
 from tools.bench.kernels import PLAIN
 
 NOISE = np.random.default_rng(0).normal(0.3, 0.1, 56001).astype(np.float32)
@@ -20,6 +22,13 @@ TAPS = np.hanning(161) / 80
 def test_every_kernel_has_a_plain_form():
     own = inspect.getmembers(kernels, lambda each: inspect.getmodule(each) is kernels)
     assert {name for name, _ in own} == {name.partition(".")[0] for name in PLAIN}
+
+
+def test_no_function_is_imported_by_name_where_the_benchmark_could_not_replace_it():
+    sources = "".join(path.read_text() for path in (ROOT / "edge_intox").rglob("*.py"))
+    imports = " ".join(re.findall(r"from edge_intox.kernels import (.*)", sources))
+    assert "Floats" in imports
+    assert not set(re.findall(r"\w+", imports)) & set(PLAIN)
 
 
 @pytest.mark.parametrize(
@@ -37,9 +46,6 @@ def test_every_kernel_has_a_plain_form():
         ("mean", (NOISE[:99],)),
         ("median", (NOISE[:64],)),
         ("median", (NOISE[:65],)),
-        ("all_finite", (NOISE,)),
-        ("all_finite", (np.append(NOISE, np.float32("nan")),)),
-        ("all_finite", (np.append(np.float32("-inf"), NOISE),)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

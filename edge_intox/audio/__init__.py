@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edge_intox import kernels
 from edge_intox.errors import AudioError
 
 RATE_HZ = 16_000
@@ -62,7 +61,7 @@ def as_floats(block: ArrayLike) -> Samples:
         scale = 2.0 ** (1 - 8 * array.itemsize) if is_pcm else 1.0
         with np.errstate(over="ignore"):
             array = np.multiply(array, scale, dtype=np.float32)
-    if not kernels.all_finite(array.ravel()):
+    if not np.isfinite(array).all():
         raise AudioError(
             "some samples are NaN or infinite. Export the audio again, or report a gap() for them."
         )

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_intox.kernels import Floats, gaussian_log_densities
+from edge_intox import kernels
+from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Cause, MixtureComponent
 
 # Relative to the best component's. It bounds the LLR.
@@ -36,7 +37,7 @@ class Mixtures:
     def log_likelihoods(self, x: Floats, covariance: Floats, noise_db: float) -> Floats:
         """As (hypothesis, trip), alcohol's first, and up to a constant."""
         residuals = np.atleast_2d(x) - self._means[:, None]
-        log_densities = gaussian_log_densities(self._covariances + covariance, residuals).T
+        log_densities = kernels.gaussian_log_densities(self._covariances + covariance, residuals).T
         best = log_densities.max(axis=1, keepdims=True)
         densities = np.exp(log_densities - best) + MIN_DENSITY
         # A Lombard component's weight ramps up from 0 as the trip gets noisier than the baseline.

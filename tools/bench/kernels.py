@@ -58,7 +58,6 @@ PLAIN: dict[str, Callable[..., object]] = {
     "gaussian_log_densities": _gaussian_log_densities,
     "mean": lambda values: float(values.mean()),
     "median": np.median,
-    "all_finite": lambda samples: np.isfinite(samples).all(),
 }
 
 
