@@ -1,6 +1,5 @@
 """What a command works with, once its options are laid over the configuration."""
 
-import time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from edge_intox.memory import release_startup_code
 from edge_intox.model.folder import BUNDLED, Model
 from edge_intox.profile.profile import AnyProfile
 from edge_intox.profile.store import FEW_PROFILES, ProfileStore
+from edge_intox.progress import reporting
 from edge_intox.views.text import note, printable
 
 # Many profiles of another model are slow to rebuild. The wait is explained this often.
@@ -71,11 +71,11 @@ class Setup:
         """All that can be read. One that cannot must not stop everybody else."""
         profiles, faults, names = [], [], self.store.names()
         load = self.store.deferred if len(names) > FEW_PROFILES else self.store.load
-        patient_until = time.monotonic() + PATIENCE_S
-        for done, name in enumerate(names):
-            if time.monotonic() > patient_until:
-                note(f"Rebuilding profiles for this model: {done} of {len(names)}.")
-                patient_until = time.monotonic() + PATIENCE_S
+
+        def report(done: int) -> None:
+            note(f"Rebuilding profiles for this model: {done} of {len(names)}.")
+
+        for name in reporting(names, PATIENCE_S, report):
             try:
                 profiles.append(load(name, self.model))
             except ProfileError as error:

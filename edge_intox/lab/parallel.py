@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import joblib
 
+from edge_intox.progress import reporting
 from edge_intox.workers import explaining_a_killed_worker, prepare_worker
 
 REPORT_EVERY_S = 30
@@ -30,10 +31,10 @@ def run_all[Job, Result](
 
 def progress[Result](task: str, items: Iterable[Result], total: int) -> Iterator[Result]:
     log.info("%s: 0 of %d", task, total)
-    started = reported = time.monotonic()
-    for done, item in enumerate(items, start=1):
-        yield item
-        if (now := time.monotonic()) - reported > REPORT_EVERY_S:
-            minutes_left = (now - started) / done * (total - done) / 60
-            log.info("%s: %d of %d, about %.0f min left", task, done, total, minutes_left)
-            reported = now
+    started = time.monotonic()
+
+    def report(done: int) -> None:
+        minutes_left = (time.monotonic() - started) / done * (total - done) / 60
+        log.info("%s: %d of %d, about %.0f min left", task, done, total, minutes_left)
+
+    yield from reporting(items, REPORT_EVERY_S, report)
