@@ -1,6 +1,7 @@
 """Every way of using the product, on a small input and on one that is ten times larger."""
 
 import csv
+import itertools
 import os
 import shutil
 import tempfile
@@ -184,16 +185,13 @@ class Bench:
                 rows = sessions.setdefault(row["speaker"], {}).setdefault(row["session"], [])
                 rows += [row] if _seconds(rows) < 50 else []
         long = [[s for s in each.values() if _seconds(s) >= 50][:2] for each in sessions.values()]
-        chosen = [
-            (split, two)
-            for split, count in speakers.items()
-            for two in [e for e in long if len(e) == 2 and e[0][0]["split"] in POOLS[split]][:count]
-        ]
+        pairs = [first + second for first, second in (each for each in long if len(each) == 2)]
         with (corpus := self._folder / "corpus.csv").open("w", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(("path", "speaker", "session", "split"))
-            for split, two in chosen:
-                for row in two[0] + two[1]:
+            for split, count in speakers.items():
+                pool = [rows for rows in pairs if rows[0]["split"] in POOLS[split]]
+                for row in itertools.chain.from_iterable(pool[:count]):
                     writer.writerow(
                         (reference / row["path"], row["speaker"], row["session"], split)
                     )
