@@ -22,7 +22,8 @@ settings.load_profile("seeded")
 # They train, install, or wait for processes and real time. `make test SLOW=1` runs them too.
 SLOW = re.compile(
     r"""tests/(
-        lab/ | daemon/(?!test_(runner|shift|trip_file)) | cli/test_(jobs|memory|microphone)
+        lab/ | daemon/(?!test_(runner|shift|summaries|trip_file))
+        | cli/test_(jobs|memory|microphone)
         | fleet/test_(adapt|collector|report.py::test_the_(demo|intervals))
         | outputs/test_(mqtt|command) | profile/test_without_audio
         | profile/test_(power_cut|sessions) | replay/test_realtime | test_install | test_real_speech

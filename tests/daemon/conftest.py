@@ -11,6 +11,7 @@ import pytest
 
 from edge_intox.daemon.trip_file import TripFile
 from edge_intox.frontend.segmenter import speech_windows
+from tests.daemon.van import Van
 from tests.support import EDGE_INTOX, eventually, run
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["*"]
@@ -154,3 +155,11 @@ def talk(wav):
         return wav(np.concatenate([window.samples for window in speech_windows(samples)]), name)
 
     return write
+
+
+@pytest.fixture
+def van(store, model, bea_speech, tmp_path, monkeypatch):
+    store.save("bea", bea_speech, model)
+    van = Van(tmp_path, store.folder)
+    van.take_over_the_clock(monkeypatch)
+    return van

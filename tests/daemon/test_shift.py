@@ -1,116 +1,15 @@
-"""Stops, power cuts and summaries, on a board whose time is the test's."""
-
-import json
-import shutil
-import types
-from datetime import UTC, datetime, timedelta
+"""When a trip goes on over stops and power cuts, and when it ends."""
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
-from edge_intox import clock
-from edge_intox.audio import duration_s
-from edge_intox.audio.blocks import in_blocks
 from edge_intox.config import (
     CheckConfig,
-    CommandConfig,
-    Config,
-    DaemonConfig,
-    OutputsConfig,
-    PrivacyConfig,
     TripConfig,
 )
-from edge_intox.daemon.erasure import erase_while_stopped
-from edge_intox.daemon.keeper import TripKeeper
-from edge_intox.daemon.recovery import Closed
-from edge_intox.daemon.resources import Resources
-from edge_intox.daemon.runner import TripRunner
-from edge_intox.daemon.trip_file import TripFile
-from edge_intox.daemon.trip_on_disk import TripOnDisk, trips_folder
-from edge_intox.events import to_json
 from edge_intox.frontend.segmenter import speech_windows
-from edge_intox.outputs.envelope import Published
-from edge_intox.outputs.publisher import Publisher
+from tests.daemon.van import HOUR, MINUTE
 from tests.support import hiss
-
-MORNING = datetime(2030, 3, 4, 6, tzinfo=UTC)
-MINUTE, HOUR = 60, 3600
-
-
-class Van(Publisher):
-    """It notes what the outputs are sent."""
-
-    def __init__(self, folder, profiles):
-        super().__init__()
-        self.sent, self.has_clock, self._folder = [], True, folder
-        self._boots, self._uptime_s, self._booted = 0, 10.0, MORNING - timedelta(seconds=10)
-        self.config = Config(
-            profiles,
-            trip=TripConfig(keep_on_disk=True),
-            daemon=DaemonConfig(folder / "run", state_folder=folder / "card"),
-            outputs=OutputsConfig(command=CommandConfig(("true",))),
-        )
-
-    def publish(self, message, *, only_at_the_device=False):
-        if isinstance(message.event, Published) and not only_at_the_device:
-            self.sent.append(json.loads(to_json(message.message())))
-
-    def boot(self, **settings):
-        self.config = replace(self.config, **settings)
-        self.config.daemon.run_folder.mkdir(exist_ok=True)
-        disk = TripOnDisk(trips_folder(self.config) / "van.json")
-        keeper = TripKeeper(TripFile(self.config.daemon.run_folder), disk)
-        self.runner = TripRunner(Resources.load(self.config), self, keeper)
-        self.hear(hiss(2))
-
-    def cut_power(self, seconds):
-        shutil.rmtree(self.config.daemon.run_folder)
-        self._booted += timedelta(seconds=self._uptime_s + seconds - 10)
-        self._boots, self._uptime_s = self._boots + 1, 10.0
-
-    def hear(self, *audio):
-        for block in in_blocks(audio, 10 * 16000):
-            self._pass(block)
-
-    def stand(self, seconds):
-        self.runner.stop_ignition()
-        self._pass(Closed(seconds, None))
-
-    def stop_for(self, seconds):
-        self.stand(seconds)
-        self.runner.start_ignition()
-        self.hear(hiss(2))
-
-    def messages(self, kind):
-        """Each once, as a receiver would keep them."""
-        firsts = {(m["trip"], m["sequence"]): m for m in reversed(self.sent)}
-        return [each for each in reversed(firsts.values()) if each["event"] == kind]
-
-    def on_the_card(self):
-        return b"".join(path.read_bytes() for path in (self._folder / "card").rglob("*.json"))
-
-    @property
-    def state(self):
-        return self.runner.summary().state
-
-    def _pass(self, block):
-        self._uptime_s += duration_s(block)
-        self.runner.hear(block)
-
-
-@pytest.fixture
-def van(store, model, bea_speech, tmp_path, monkeypatch):
-    store.save("bea", bea_speech, model)
-    van = Van(tmp_path, store.folder)
-
-    def utc_at(then_s):
-        return van._booted + timedelta(seconds=then_s) if van.has_clock else None
-
-    monkeypatch.setattr(clock, "time", types.SimpleNamespace(clock_gettime=lambda _: van._uptime_s))
-    monkeypatch.setattr(clock, "boot", lambda: str(van._boots))
-    monkeypatch.setattr(clock, "utc_at", utc_at)
-    return van
 
 
 def test_a_shift_of_ten_stops_and_two_power_cuts_is_one_trip_with_one_summary(van, sober):
@@ -254,70 +153,6 @@ def test_a_late_clock_does_not_end_this_mornings_alarm(van, impaired):
     van.has_clock = True
     van.hear(hiss(2))
     assert van.state == "alarm"
-
-
-def test_by_default_a_power_cut_leaves_a_summary_and_nothing_of_the_driver(van, impaired):
-    van.boot(trip=TripConfig())
-    van.hear(impaired, hiss(5 * MINUTE))
-    assert b"ana" not in van.on_the_card()
-    van.cut_power(MINUTE)
-    van.boot()
-    (summary,) = van.messages("summary")
-    assert (summary["trip"], summary["driver"], summary["alarms"]) == (van.sent[0]["trip"], None, 1)
-    assert (summary["ended_utc"][:16], van.state) == ("2030-03-04T06:05", "unknown")
-
-
-def test_with_no_output_nothing_is_written_to_the_card(van, sober):
-    van.boot(trip=TripConfig(), outputs=OutputsConfig())
-    van.hear(sober)
-    van.stop_for(MINUTE)
-    assert van.on_the_card() == b""
-
-
-def test_a_summary_that_the_power_cut_overtakes_is_sent_again(van, sober):
-    van.boot()
-    van.hear(sober)
-    van.runner.reset()
-    first, van.sent = van.messages("summary"), []
-    van.cut_power(MINUTE)
-    van.boot()
-    assert van.messages("summary") == first != []
-
-
-def test_a_silent_trip_has_a_summary_and_a_night_in_the_yard_has_none(van):
-    van.boot()
-    for _ in range(3):
-        van.stand(3 * HOUR)
-    van.runner.reset()
-    (summary,) = van.messages("summary")
-    assert (summary["state"], summary["windows"], van.runner.wants_audio()) == ("unknown", 0, True)
-    assert summary["reason_codes"] == [{"code": "too_little_speech"}]
-
-
-def test_cues_are_in_a_summary_only_if_they_are_shared(van, impaired):
-    for shares in False, True:
-        van.boot(privacy=PrivacyConfig(share_cues=shares))
-        van.hear(impaired)
-        van.runner.reset()
-    plain, shared = van.messages("summary")
-    assert "semitones" not in json.dumps(plain)
-    assert (shared["cues"]["f0_semitones"] > 1, shared["evidence"] > 0) == (True, True)
-
-
-@pytest.mark.parametrize("is_running", [True, False])
-def test_a_deleted_driver_leaves_the_card(van, store, impaired, is_running):
-    van.boot()
-    van.hear(impaired)
-    van.runner.reset()
-    van.hear(impaired[: 5 * 16000])
-    assert b'"ana"' in van.on_the_card()
-    store.delete("ana")
-    if is_running:
-        van.runner.forget("ana")
-    else:
-        van.cut_power(MINUTE)
-        erase_while_stopped(van.config, "ana")
-    assert b'"ana"' not in van.on_the_card()
 
 
 def test_a_check_is_due_once_a_shift_and_not_after_a_short_stop(van):
