@@ -22,7 +22,7 @@ UTTERANCE_REJECTIONS = 0.06
 # The false acceptance rate: the share of trips in which somebody else, talking alone, is assessed.
 IMPOSTOR_TRIPS = 0.05
 # The share of other people's sessions that `enroll --add` takes. At most 2% is promised.
-IMPOSTOR_SESSIONS = 0.015
+IMPOSTOR_SESSIONS = 0.01
 NUISANCE_RANK, MIN_NUISANCE_SPEAKERS = 24, 8
 
 
