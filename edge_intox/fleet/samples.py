@@ -107,7 +107,9 @@ def read_samples(connection: Connection, model: Model, limit_permille: float) ->
     levels = strata.levels(connection, [row.shift for row in chosen])
     weights = _inverse_testing_rates(connection, matches)
     samples, rng = [], np.random.default_rng(0)
-    for row, statistics in _statistics(connection, sorted(chosen), len(model.cues)):
+    found = _statistics(connection, sorted(chosen), len(model.cues))
+    # In the order of what was measured, or the trips' ids would decide which windows each draws.
+    for row, statistics in sorted(found, key=lambda each: msgspec.json.encode(each[1])):
         deltas = _deltas(row.shift.driver, statistics, model.calibration, rng)
         level, is_check = levels[row.shift], row.check_sequence != NO_CHECK
         weight = weights.get(level, 1.0) if chosen[row] else 1.0

@@ -20,7 +20,7 @@ from edge_intox.lab.simulator.cabin import drive
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.lab.simulator.noise import Noise
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
-from tests.fleet.office import DAY, health, summary, utc
+from tests.fleet.office import DAY, Office, health, summary, utc
 from tests.support import refusal, run, run_json
 
 LOWER_AND_FLATTER = Effects(pitch_semitones=-2, pitch_range=-0.3)
@@ -181,3 +181,15 @@ def test_simulated_recordings_teach_a_simulated_model(pilot, office):
     office("import", "-", stdin=pilot.printed.replace('"kind":', '"simulated":true,"kind":'))
     office.log(*pilot.tests)
     assert "with basis simulated" in office("adapt", "--out", office.folder / "model")
+
+
+def test_the_same_trips_under_other_ids_give_the_same_model(pilot, tmp_path):
+    calibrations = []
+    for name in "one", "another":
+        (folder := tmp_path / name).mkdir()
+        office = Office(folder, folder / "fleet.db")
+        office("import", "-", stdin=pilot.printed.replace(".wav", f"-{name}.wav"))
+        office.log(*pilot.tests)
+        office("adapt", "--out", folder / "model")
+        calibrations.append(Model.load(folder / "model").calibration)
+    assert calibrations[0] == calibrations[1]
