@@ -9,7 +9,11 @@ from edge_intox.config import (
     PrivacyConfig,
     TripConfig,
 )
+from edge_intox.daemon import erasure
+from edge_intox.daemon.control import claimed
 from edge_intox.daemon.erasure import erase_while_stopped
+from edge_intox.daemon.protocol import run_folder
+from edge_intox.errors import DaemonError
 from tests.daemon.van import HOUR, MINUTE
 from tests.support import hiss
 
@@ -76,3 +80,21 @@ def test_a_deleted_driver_leaves_the_card(van, store, impaired, is_running):
         van.cut_power(MINUTE)
         erase_while_stopped(van.config, "ana")
     assert b'"ana"' not in van.on_the_card()
+
+
+def test_no_daemon_starts_until_an_erasure_has_reached_the_outbox(van, impaired, monkeypatch):
+    van.boot()
+    van.hear(impaired)
+    van.cut_power(MINUTE)
+    (folder := run_folder(van.config)).mkdir(exist_ok=True)
+    refused = []
+
+    def start_a_daemon(config, name):
+        with pytest.raises(DaemonError), claimed(folder):
+            pass
+        refused.append(name)
+
+    monkeypatch.setattr(erasure, "erase_stored", start_a_daemon)
+    erase_while_stopped(van.config, "ana")
+    with claimed(folder):
+        assert refused == ["ana"]
