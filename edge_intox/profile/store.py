@@ -1,33 +1,29 @@
-"""The folder of profiles. They are biometric data, so only their owner can read them."""
+"""Saves and loads drivers' profiles, and what is learned from their trips."""
 
-import fcntl
 import logging
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import IO, get_args
 
-from edge_intox.config import user_folder
 from edge_intox.errors import ProfileError
-from edge_intox.files.private import draft_of, replacing
+from edge_intox.files.private import replacing
 from edge_intox.model.folder import Model
 from edge_intox.profile import Mode
-from edge_intox.profile.archive import Archive, Speech, open_archive_file, write_archive
+from edge_intox.profile.archive import Archive, Speech, write_archive
 from edge_intox.profile.enrollment import SoberSpeech
+from edge_intox.profile.folder import ProfileFolder
 from edge_intox.profile.history import History, PastTrip
 from edge_intox.profile.history_file import (
     allowed,
-    history_files,
     read_history,
     write_exclusions,
     write_history,
 )
 from edge_intox.profile.measured import MeasuredSpeech
-from edge_intox.profile.names import SUFFIX, composed, driver_name, driver_of
+from edge_intox.profile.names import SUFFIX
 from edge_intox.profile.profile import MAX_SESSIONS, AnyProfile, DeferredProfile, Profile
 from edge_intox.profile.session import StoredSession
 from edge_intox.profile.writing import too_many_sessions, write_profile
@@ -41,36 +37,7 @@ SKETCH_WINDOWS = 3
 log = logging.getLogger(__name__)
 
 
-class ProfileStore:
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(folder or user_folder("XDG_DATA_HOME", ".local/share") / "profiles")
-
-    def names(self) -> list[str]:
-        return list(self.files())
-
-    def files(self) -> dict[str, str]:
-        """Each driver's, as a path in text: a thousand `Path`s would take milliseconds."""
-        with self._explained("read"):
-            found = os.listdir(self.folder) if self.folder.exists() else []  # noqa: PTH208
-        # Of two spellings of one name, the composed one counts, as in `path`.
-        ordered = sorted(found, key=lambda file: file == composed(file))
-        files = {name: f"{self.folder}/{file}" for file in ordered if (name := driver_of(file))}
-        return dict(sorted(files.items()))
-
-    def has(self, name: str) -> bool:
-        """Ask the file system, since on a Mac "Ana" and "ana" are one file."""
-        with self._explained("read"):
-            return self.path(name).exists()
-
-    def name(self, typed: str) -> str:
-        """The name as profiles have it, however its accents were typed."""
-        return driver_name(typed)
-
-    def path(self, name: str) -> Path:
-        usual = self.folder / ((name := self.name(name)) + SUFFIX)
-        is_usual = name.isascii() or os.path.exists(usual)  # noqa: PTH110 (never raises)
-        return usual if is_usual else next(iter(self._files(name)), usual)
-
+class ProfileStore(ProfileFolder):
     def sessions(self, name: str) -> list[StoredSession]:
         with self.archive(name) as archive:
             return archive.sessions
@@ -206,17 +173,6 @@ class ProfileStore:
             history = self._with_trips(name, archive.history)
             write_profile(file, self.name(name), sessions, model, history, archive.withdrawn_at)
 
-    def delete(self, name: str) -> None:
-        """Remove all that is kept of a driver, even if it is damaged or was never finished."""
-        paths = [self.path(name), *self._files(self.name(name))]
-        paths += [kept for path in paths for kept in (draft_of(path), *history_files(path))]
-        with self._explained("read"):
-            if not any(path.exists() or path.is_symlink() for path in paths):
-                raise self._unknown(name)
-        with self._changing():
-            for path in paths:
-                path.unlink(missing_ok=True)
-
     def delete_session(self, name: str, number: int, model: Model) -> None:
         """`number` counts from 1, in the order of `sessions`."""
         with self._changing():
@@ -231,32 +187,6 @@ class ProfileStore:
                 )
             kept = (each for place, each in enumerate(self._speech(name), 1) if place != number)
             self._rewrite(name, kept, model)
-
-    def open(self, name: str) -> IO[bytes]:
-        with self._explained("read"), suppress(FileNotFoundError, NotADirectoryError):
-            return open_archive_file(self.path(name))
-        raise self._unknown(name)
-
-    @contextmanager
-    def archive(self, name: str) -> Iterator[Archive]:
-        with self.open(name) as file:
-            yield Archive(file, str(self.path(name)))
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Make the folder, and explain any failure to write in it."""
-        with self._explained("write"):
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            yield
-
-    def _files(self, name: str) -> list[Path]:
-        """A Mac or an archive may have decomposed the accents in a file's name."""
-        if name.isascii():
-            return []
-        with suppress(OSError):
-            found = os.listdir(self.folder)  # noqa: PTH208
-            return [self.folder / file for file in sorted(found) if driver_of(file) == name]
-        return []
 
     def _load_or_warn(self, name: str, model: Model) -> Profile:
         try:
@@ -280,33 +210,6 @@ class ProfileStore:
     def _speech(self, name: str) -> Iterator[Speech]:
         with self.archive(name) as archive:
             yield from archive.speech()
-
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """Lock out other writers, and make the change durable. Readers need no lock."""
-        with self.writing():
-            folder = os.open(self.folder, os.O_RDONLY)
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX)
-                yield
-                os.fsync(folder)
-            finally:
-                os.close(folder)
-
-    @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise ProfileError(
-                f'cannot {verb} profiles in "{self.folder}": {error.strerror}. Check that folder.'
-            ) from error
-
-    def _unknown(self, name: str) -> ProfileError:
-        enrolled = ", ".join(self.names()) or "nobody"
-        return ProfileError(
-            f'no driver "{name}" in "{self.folder}". Enrolled: {enrolled}. Run edge-intox enroll.'
-        )
 
 
 def _copy(
