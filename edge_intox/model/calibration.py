@@ -56,6 +56,8 @@ class MixtureComponent(Record, frozen=True):
     covariance: Matrix
     # It has its full weight only in a trip with this much more noise than the enrollment.
     min_noise_db: float = 0.0
+    # With less noise the weight falls in proportion, down to this share of it.
+    quiet_share: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
     @property
     def intoxicated(self) -> bool:

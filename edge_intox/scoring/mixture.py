@@ -26,6 +26,7 @@ class Mixtures:
         self._covariances = np.array([each.covariance for each in components])
         self._weights = np.array([each.weight for each in components])
         self._min_noise_db = np.array([each.min_noise_db for each in components])
+        self._quiet_shares = np.array([each.quiet_share for each in components])
         intoxicated = np.array([each.intoxicated for each in components])
         self._hypotheses = np.array([intoxicated, ~intoxicated], float).T
 
@@ -40,9 +41,10 @@ class Mixtures:
         log_densities = kernels.gaussian_log_densities(self._covariances + covariance, residuals).T
         best = log_densities.max(axis=1, keepdims=True)
         densities = np.exp(log_densities - best) + MIN_DENSITY
-        # A Lombard component's weight ramps up from 0 as the trip gets noisier than the baseline.
+        # A Lombard component's weight ramps up as the trip gets noisier than the baseline.
         noise_db = max(noise_db, 1e-3)
-        weights = self._weights * noise_db / np.maximum(noise_db, self._min_noise_db)
+        ramp = noise_db / np.maximum(noise_db, self._min_noise_db)
+        weights = self._weights * np.maximum(ramp, self._quiet_shares)
         likelihoods = (weights * densities) @ self._hypotheses / (weights @ self._hypotheses)
         return np.asarray(np.log(likelihoods) + best).T
 

@@ -29,9 +29,16 @@ STYLES_AND_MOODS: dict[str, tuple[Cause, float, Draw]] = {
 # Lombard speech, by its range of noise above the enrollment's, in dB. In such noise most people do
 # raise their voice. Its weight, and alcohol's share of that, were chosen on dev speakers.
 LOMBARD_RANGES_DB, LOMBARD_WEIGHT = {"raised voice": (4, 10), "much raised voice": (10, 20)}, 2.0
+# Noise is measured beside the voice, so a raised voice hides some of it, and a recording's own hiss
+# blurs it. On dev speakers, one trip in twelve with 5 dB more noise seems to have no more. So these
+# components keep this share of their weight in any trip.
+LOMBARD_QUIET_SHARE = 0.2
 # A real talker's effort rose twice as far for each semitone as the simulator's does (Lombard GRID,
 # Alghamdi et al. 2018). So the simulator's tilt is multiplied by something in this range.
 LOMBARD_TILTS = 0.8, 2.0
+# The cues' response is fitted for the average voice, and each voice has its own. So the covariance
+# is multiplied by this, which was chosen on dev speakers. It matters most with a learned baseline.
+LOMBARD_DOUBT = 2.0
 # Alcohol has this share of a Lombard component's weight. With all of it, raised voices would set
 # the thresholds, and quiet trips would pay for them.
 IMPAIRED_LOMBARD_SHARE = 0.02
@@ -199,6 +206,7 @@ def _convolved(first: Mixture, second: Mixture) -> Mixture:
             np.add(one.mean, other.mean).tolist(),
             np.add(one.covariance, other.covariance).tolist(),
             max(one.min_noise_db, other.min_noise_db),
+            max(one.quiet_share, other.quiet_share),
         )
         for one in first
         for other in second
@@ -212,7 +220,10 @@ def _lombard(name: str, low_db: float, high_db: float, response: Floats) -> Mixt
         return raised + Effects(tilt_db_per_octave=extra_tilt)
 
     component = _simulated(name, Cause.LOMBARD, LOMBARD_WEIGHT, draw, response)
-    return replace(component, min_noise_db=low_db)
+    widened = np.multiply(component.covariance, LOMBARD_DOUBT).tolist()
+    return replace(
+        component, covariance=widened, min_noise_db=low_db, quiet_share=LOMBARD_QUIET_SHARE
+    )
 
 
 def _simulated(

@@ -29,8 +29,9 @@ from edge_intox.scoring.llr import LlrScorer
 REFERRAL_SHARE = 0.05
 REFERRAL_SHARES = (0.02, 0.03, REFERRAL_SHARE, 0.07, 0.1, 0.15)
 ALARM_SHARES = (0.002, 0.005, 0.01, 0.02)
-# Lombard speech, and speech over a second source, are allowed this many times each share.
-HARDER_REFERRAL_TIMES, HARDER_ALARM_TIMES = 1.8, 2.0
+# Lombard speech, and speech over a second source, are allowed this many times each share. On dev
+# speakers, that is a standard error under the 10% and 3% that new speakers should keep to.
+HARDER_REFERRAL_TIMES, HARDER_ALARM_TIMES = 1.6, 2.0
 # One pair of odd sessions is nearly 1% of a few dozen speakers' trips, so real alarms get room.
 REAL_ALARM_TIMES = 1.5
 DRAWS = 8
