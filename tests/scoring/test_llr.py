@@ -61,7 +61,8 @@ def after(scorer, *stretches):
 
 
 @pytest.mark.parametrize(
-    ("windows", "noise_db", "masking"), [(1, 25.0, 0.0), (3, 25.0, 2.0), (3, 5.0, 0.5)]
+    ("windows", "noise_db", "masking"),
+    [(1, 25.0, 0.0), (3, 25.0, 2.0), (3, 5.0, 0.5), (3, -2.0, 0.0)],
 )
 def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise_db, masking):
     sober = model.calibration.sober
@@ -76,7 +77,8 @@ def test_it_is_the_documented_log_likelihood_ratio(model, scorer, windows, noise
 
     def log_likelihood(intoxicated):
         own = [each for each in model.calibration.components if each.intoxicated == intoxicated]
-        weights = np.array([e.weight * min(noise_db / (e.min_noise_db or 1e-9), 1) for e in own])
+        ramps = [noise_db / e.min_noise_db if e.min_noise_db else 1 for e in own]
+        weights = np.clip(ramps, [e.quiet_share for e in own], 1) * [e.weight for e in own]
         logs = [multivariate_normal(e.mean, shared + e.covariance).logpdf(x) for e in own]
         return logsumexp(logs, b=weights / weights.sum())
 
@@ -121,6 +123,13 @@ def test_raised_pitch_is_excused_only_by_noise_and_effort_together(model, scorer
 
     assert evidence(noise_db=10, effort=3) < evidence(noise_db=0, effort=3) - 0.3
     assert evidence(noise_db=10, effort=3) < evidence(noise_db=10, effort=-2) - 0.3
+
+
+@pytest.mark.parametrize("noise_db", [-3, 0])
+def test_a_raised_voice_that_hides_the_noise_is_not_referred(model, scorer, noise_db):
+    """Noise is measured beside the voice, so a little more of it can seem to be none."""
+    raised = delta(model, "raised voice", times=1.5, noise_db=noise_db)
+    assert after(scorer, (raised, 50)) < model.calibration.thresholds.suspect
 
 
 def test_the_order_of_a_models_cues_means_nothing(model, typical, scorer):

@@ -29,9 +29,10 @@ from edge_intox.scoring.llr import LlrScorer
 REFERRAL_SHARE = 0.05
 REFERRAL_SHARES = (0.02, 0.03, REFERRAL_SHARE, 0.07, 0.1, 0.15)
 ALARM_SHARES = (0.002, 0.005, 0.01, 0.02)
-# Lombard speech, and speech over a second source, are allowed this many times each share. On dev
-# speakers, that is a standard error under the 10% and 3% that new speakers should keep to.
-HARDER_REFERRAL_TIMES, HARDER_ALARM_TIMES = 1.6, 2.0
+# Lombard speech, and speech over a second source, may be referred this many times as often. On dev
+# speakers, that is a standard error under the 10% that new speakers should keep to. They may alarm
+# no more often: their components were tuned on the same few speakers, which flatters the far tail.
+HARDER_REFERRAL_TIMES = 1.6
 # One pair of odd sessions is nearly 1% of a few dozen speakers' trips, so real alarms get room.
 REAL_ALARM_TIMES = 1.5
 DRAWS = 8
@@ -100,8 +101,7 @@ def fit_thresholds(
 
     def alarm_level(share: float) -> float:
         least = max(suspect + MIN_GAP, least_alarm(share, earlier, is_scarce, labelled))
-        allowed = [(real, REAL_ALARM_TIMES), (drawn, 1.0)]
-        for trips, times in allowed + [(each, HARDER_ALARM_TIMES) for each in harder_trips]:
+        for trips, times in ((real, REAL_ALARM_TIMES), *((e, 1) for e in (drawn, *harder_trips))):
             least = lowest_level(trips, partial(alarms_at, suspect), share * times, least)
         return least
 
