@@ -11,9 +11,7 @@ from edge_intox.config import user_folder
 from edge_intox.errors import ProfileError
 from edge_intox.files.private import draft_of
 from edge_intox.profile.archive import Archive, open_archive_file
-from edge_intox.profile.history_file import (
-    history_files,
-)
+from edge_intox.profile.history_file import history_files
 from edge_intox.profile.names import SUFFIX, composed, driver_name, driver_of
 
 

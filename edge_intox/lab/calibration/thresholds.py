@@ -101,8 +101,10 @@ def fit_thresholds(
 
     def alarm_level(share: float) -> float:
         least = max(suspect + MIN_GAP, least_alarm(share, earlier, is_scarce, labelled))
-        for trips, times in ((real, REAL_ALARM_TIMES), *((e, 1) for e in (drawn, *harder_trips))):
-            least = lowest_level(trips, partial(alarms_at, suspect), share * times, least)
+        is_alarmed = partial(alarms_at, suspect)
+        least = lowest_level(real, is_alarmed, share * REAL_ALARM_TIMES, least)
+        for trips in (drawn, *harder_trips):
+            least = lowest_level(trips, is_alarmed, share, least)
         return least
 
     alarm = alarm_level(target_rate)
