@@ -28,7 +28,7 @@ class Verification(Record, frozen=True):
     utterance: float  # a profile against each utterance, scaled as if it filled the window
     same_speaker: float  # two windows of one recording against each other
     score_std: float  # of one window's cosine, about its trip's mean
-    # The directions in which a speaker's embedding varies most between sessions, as rows. The
+    # The directions in which a speaker's embedding varies between sessions, as rows. The
     # squared length of each is the share of it that `similarity.compensated` takes out.
     nuisance: list[list[float]] = []
     session: float = -1.0  # a profile against a whole session that is to be added to it

@@ -27,7 +27,7 @@ def fused(cosine: Floats | float, f0_difference: Floats | float) -> Floats:
 
 
 def compensated(embeddings: Floats, nuisance: Floats) -> Floats:
-    """Session compensation, a low-rank WCCN. Each embedding keeps its length."""
+    """Session compensation, by WCCN. Each embedding keeps its length."""
     if not len(nuisance):
         return embeddings
     rest = embeddings - embeddings @ nuisance.T @ nuisance

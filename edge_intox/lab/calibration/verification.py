@@ -23,7 +23,10 @@ UTTERANCE_REJECTIONS = 0.06
 IMPOSTOR_TRIPS = 0.05
 # The share of other people's sessions that `enroll --add` takes. At most 2% is promised.
 IMPOSTOR_SESSIONS = 0.01
-NUISANCE_RANK, MIN_NUISANCE_SPEAKERS = 24, 8
+MIN_NUISANCE_SPEAKERS = 8
+# This share of the mean variance is added to each axis before whitening. It was chosen on dev
+# speakers, each scored by a fit to others.
+NUISANCE_RIDGE = 0.3
 
 
 def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Verification:
@@ -76,7 +79,7 @@ def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Ve
 
 
 def fit_nuisance(sessions: Sequence[SessionFeatures]) -> list[list[float]]:
-    """The main axes of the covariance of sessions' mean embeddings about their speaker's.
+    """The axes of the covariance of sessions' mean embeddings about their speaker's.
 
     Training compensates for this too, but on speakers whose variation the network has learned to
     hide. New speakers vary in other directions.
@@ -89,13 +92,13 @@ def fit_nuisance(sessions: Sequence[SessionFeatures]) -> list[list[float]]:
             days[session.speaker].add(session.occasion.name)
     if sum(len(each) > 1 for each in days.values()) < MIN_NUISANCE_SPEAKERS:
         return []
-    residuals = np.concatenate([own - np.mean(own, axis=0) for own in means.values()])
-    variances, axes = np.linalg.eigh(residuals.T @ residuals)
-    # Whitening would leave this share of each axis, after a ridge of the mean variance.
-    kept = (variances[-NUISANCE_RANK:] / variances.mean() + 1) ** -0.5
-    rows: list[list[float]] = (
-        (axes[:, -NUISANCE_RANK:] * np.sqrt(1 - kept)).T.astype(float).round(4).tolist()
+    # In the covariance a speaker counts by the root of their sessions, since a few have very many.
+    residuals = np.concatenate(
+        [(own - np.mean(own, axis=0)) / len(own) ** 0.25 for own in means.values()]
     )
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    kept = (variances.clip(0) / (NUISANCE_RIDGE * variances.mean()) + 1) ** -0.5
+    rows: list[list[float]] = (axes * np.sqrt(1 - kept)).T.astype(float).round(4).tolist()
     return rows
 
 
