@@ -39,7 +39,7 @@ from edge_intox.speaker.channel import SpeakerChannels
 from edge_intox.speaker.verification import SpeakerVerifier
 from edge_intox.trip.health import InputHealth
 from edge_intox.trip.life import Trip
-from edge_intox.trip.saved import Tally, TripState, read_saved
+from edge_intox.trip.saved import CarriedAlarm, Tally, TripState, read_saved
 from edge_intox.trip.summary import stream_summary, trip_summary
 
 # A caller who never asks for them must not pay for them.
@@ -131,7 +131,7 @@ class Detector:
         """Say who drives, for the rest of this trip. The state is then about them alone."""
         name, events = self._enrolled(name), self.process([])
         if self._trip.is_over_for(name):
-            return [*events, self._next_trip(self.t, name)]
+            return [*events, self._next_trip(self.t, name, self._trip.alarms_to_carry(self.t))]
         return [*events, *self._trip.name_driver(self.t, name)]
 
     def use(self, model: Model, *profiles: AnyProfile, config: Config) -> list[Event]:
@@ -147,16 +147,20 @@ class Detector:
         return [*self.process([]), *changes]
 
     def forget(self, name: str) -> list[Event]:
-        """Erase a driver and their profile. If the state is about them, the trip ends."""
-        events, was_about = self.process([]), self._trip.now.driver
+        """Erase a driver and their profile. If the state is about them, the trip ends, unless
+        somebody else has alarmed in it."""
+        events, now = self.process([]), self._trip.now
+        was_about, ends_trip = now.driver, now.ends_with(name)
         others = [profile for profile in self._profiles if profile.name != name]
         self._driver = None if self._driver == name else self._driver
         self._tally = self._tally.without(name)
         changes = self.use(self.model, *others, config=self._config)
         if was_about == name:
             self._extractor.skip(0)
-            return [*events, self._next_trip(self.t)]
-        return [*events, *changes, *self._trip.forget(self.t, name)]
+        if ends_trip:
+            return [*events, self._next_trip(self.t, carried=now.without(name).carried_alarms)]
+        changes += self._trip.forget(self.t, name)
+        return [*events, *(e for e in changes if getattr(e, "driver", None) != name)]
 
     @property
     def t(self) -> float:
@@ -237,7 +241,7 @@ class Detector:
         old = self._trip
         self._end_trip(scored.t)
         ending = old.hand_over(scored.t)
-        opening = self._begin_trip(scored.t, State.UNKNOWN)
+        opening = self._begin_trip(scored.t, State.UNKNOWN, carried=old.now.carried_alarms)
         self._trip.evidence.restore(old.evidence.save(), [scored.driver])
         self._trip.now.tally.windows = self._trip.evidence.windows()[scored.driver]
         return [*ending, opening, *self._trip.on_scored(scored)]
@@ -260,20 +264,26 @@ class Detector:
     def _on_health(self, health: Health | None) -> list[Event]:
         return [health, *self._trip.on_health(health.t)] if health else []
 
-    def _next_trip(self, t: float, named: str | None = None) -> StateChanged:
+    def _next_trip(
+        self, t: float, named: str | None = None, carried: dict[str, CarriedAlarm] | None = None
+    ) -> StateChanged:
         self._end_trip(t)
-        return self._begin_trip(t, self._trip.now.state, named)
+        return self._begin_trip(t, self._trip.now.state, named, carried)
 
     def _end_trip(self, t: float) -> None:
         self._ended_lessons += self._trip.lessons()
         self._ended_summaries.append(trip_summary(self._trip, t))
 
     def _begin_trip(
-        self, t: float, previous: State | None, named: str | None = None
+        self,
+        t: float,
+        previous: State | None,
+        named: str | None = None,
+        carried: dict[str, CarriedAlarm] | None = None,
     ) -> StateChanged:
         self._begin_verifying()
         evidence = Evidence(self.model, self._profiles)
-        now = TripState(named or self._driver, began_t=t)
+        now = TripState(named or self._driver, began_t=t, carried_alarms=carried or {})
         self._trip: Trip = Trip(now, evidence, self._health, self._config)
         self._trip.start_over(t)
         return self._trip.event(t, previous, begins_trip=True)

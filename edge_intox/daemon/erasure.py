@@ -39,6 +39,6 @@ def _erase_from_disk(config: Config, name: str) -> None:
 
 def _without(stored: TripRecord, name: str) -> TripRecord:
     saved = read_saved(bytes(stored.detector))
-    trip = new_trip() if saved.trip.driver == name else stored.trip
+    trip = new_trip() if saved.trip.ends_with(name) else stored.trip
     detector = msgspec.Raw(msgspec.json.encode(saved.without(name)))
     return replace(stored, trip=trip, detector=detector)

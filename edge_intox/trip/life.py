@@ -11,7 +11,7 @@ from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS, next_state
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.speaker.presence import has_got_in, has_taken_over, present_speakers, runs_after
 from edge_intox.trip.health import InputHealth
-from edge_intox.trip.saved import Alarm, SavedTrip, TripState, Verdict
+from edge_intox.trip.saved import Alarm, CarriedAlarm, SavedTrip, TripState, Verdict
 
 # Unlike an alarm, these hold only while the driver is heard.
 GO_STALE = (State.BASELINE, State.SUSPECT)
@@ -154,7 +154,19 @@ class Trip:
     def name_driver(self, t: float, name: str) -> Changes:
         self.now.mismatches *= self.now.named == name
         self.now.named, self.now.silent_s = name, 0.0
-        return [] if self.now.driver == name else self.start_over(t)
+        is_same = self.now.driver == name and name not in self.now.carried_alarms
+        return [] if is_same else self.start_over(t)
+
+    def alarms_to_carry(self, t: float) -> dict[str, CarriedAlarm]:
+        """For the next trip. Each lasts as long as it would have over a stop."""
+        now, evidence = self.now, self.evidence.save()
+        alarms, until_t = dict(now.held_alarms), t + self._config.trip.long_stop_s
+        if now.state is State.ALARM and now.driver:
+            alarms[now.driver] = Alarm(now.since_t, now.reasons)
+        return now.carried_alarms | {
+            name: CarriedAlarm(alarm, {name: evidence[name]} if name in evidence else {}, until_t)
+            for name, alarm in alarms.items()
+        }
 
     def start_over(self, t: float) -> Changes:
         """Take up whoever is now thought to drive: as `unknown`, unless they have an alarm."""
@@ -165,6 +177,7 @@ class Trip:
         now.verdict = None
         only = next(iter(profiles)) if len(profiles) == 1 else None
         now.driver = now.named or self._returned_with_an_alarm() or only
+        self._take_up_carried_alarm(t)
         if now.driver in profiles and (alarm := now.held_alarms.pop(now.driver, None)):
             now.state, now.reasons, now.since_t = State.ALARM, alarm.reasons, alarm.since_t
             return [self.event(t, previous=state)]
@@ -185,15 +198,18 @@ class Trip:
         return self._settle(t, len(old.means))
 
     def forget(self, t: float, name: str) -> Changes:
-        """Erase somebody whom the state is not about."""
+        """Erase somebody whose profile has gone. The trip goes on."""
         speakers = len(self.evidence.means)
         self.evidence.forget(name)
+        self.now = self.now.without(name)
+        if self.now.driver != name:
+            return self._settle(t, speakers)
+        changes = self.start_over(t)
         self.now.held_alarms.pop(name, None)
-        self.now.runs.pop(name, None)
-        self.now.tally = self.now.tally.without(name)
-        return self._settle(t, speakers)
+        return changes
 
     def save(self, t: float) -> SavedTrip:
+        self._drop_expired_alarms(t)
         return SavedTrip(t, self.now, self.evidence.save())
 
     def restore(self, saved: SavedTrip) -> None:
@@ -233,6 +249,19 @@ class Trip:
 
     def _returned_with_an_alarm(self) -> str | None:
         return next((name for name in self.now.held_alarms if name in self.evidence.profiles), None)
+
+    def _take_up_carried_alarm(self, t: float) -> None:
+        """If the driver has one, it becomes an alarm of this trip."""
+        self._drop_expired_alarms(t)
+        now, name = self.now, self.now.driver
+        if name and (carried := now.carried_alarms.pop(name, None)) and name not in now.held_alarms:
+            self.evidence.restore(carried.evidence, [name])
+            now.held_alarms[name], now.has_alarmed = carried.alarm, True
+            now.tally.alarmed.append(name)
+
+    def _drop_expired_alarms(self, t: float) -> None:
+        carried = self.now.carried_alarms.items()
+        self.now.carried_alarms = {name: each for name, each in carried if t < each.until_t}
 
     def _settle(self, t: float, speakers_before: int) -> Changes:
         """Start over if a profile that matters to the state has gone, or has come back."""

@@ -29,6 +29,14 @@ class Alarm(msgspec.Struct, frozen=True):
     reasons: tuple[Reason, ...]
 
 
+class CarriedAlarm(msgspec.Struct, frozen=True):
+    """Of a trip that another driver's badge ended. The badge may have been a mistake."""
+
+    alarm: Alarm
+    evidence: dict[str, SavedMean]
+    until_t: float
+
+
 class Verdict(msgspec.Struct, frozen=True):
     state: State
     reasons: tuple[Reason, ...]
@@ -72,6 +80,22 @@ class TripState(msgspec.Struct):
     verdict: Verdict | None = None  # the driver's last `baseline` or `suspect`
     is_sparse: bool = False  # long silences are usual in it
     after_stop: bool = False  # and the driver has not been scored since
+    carried_alarms: dict[str, CarriedAlarm] = {}  # by driver, from earlier trips
+
+    def ends_with(self, name: str) -> bool:
+        """Erasing its driver ends a trip, unless it holds somebody else's alarm."""
+        return self.driver == name and not {*self.held_alarms, *self.tally.alarmed} - {name}
+
+    def without(self, name: str) -> TripState:
+        """If the state is about them, it is left to the caller to find another."""
+        return replace(
+            self,
+            named=None if self.named == name else self.named,
+            held_alarms=_without(self.held_alarms, name),
+            carried_alarms=_without(self.carried_alarms, name),
+            runs=_without(self.runs, name),
+            tally=self.tally.without(name),
+        )
 
 
 class SavedTrip(msgspec.Struct, frozen=True):
@@ -80,15 +104,15 @@ class SavedTrip(msgspec.Struct, frozen=True):
     evidence: dict[str, SavedMean]
 
     def without(self, name: str) -> SavedTrip:
-        """A trip that is about this driver ends with them."""
-        trip = self.trip
+        """Equal to itself if it holds nothing of them."""
+        trip = self.trip.without(name)
+        if self.trip.ends_with(name):
+            fresh = TripState(began_t=self.t, carried_alarms=trip.carried_alarms)
+            return SavedTrip(self.t, fresh, {})
         if trip.driver == name:
-            return SavedTrip(self.t, TripState(began_t=self.t), {})
-        held, runs = _without(trip.held_alarms, name), _without(trip.runs, name)
-        why = tuple(each for each in trip.reasons if not isinstance(each, SeveralDrivers))
-        trip = replace(
-            trip, reasons=why, held_alarms=held, runs=runs, tally=trip.tally.without(name)
-        )
+            trip = replace(trip, driver=None, state=State.UNKNOWN, reasons=(), verdict=None)
+        if any(isinstance(why, SeveralDrivers) and name in why.drivers for why in trip.reasons):
+            trip = replace(trip, reasons=())
         return SavedTrip(self.t, trip, _without(self.evidence, name))
 
 
@@ -102,7 +126,9 @@ def read_saved(data: bytes) -> SavedTrip:
         saved = msgspec.convert(
             _from_020(*stored) if isinstance(stored, list) else stored, SavedTrip
         )
-        held = [why for alarm in saved.trip.held_alarms.values() for why in alarm.reasons]
+        carried = (each.alarm for each in saved.trip.carried_alarms.values())
+        alarms = [*saved.trip.held_alarms.values(), *carried]
+        held = [why for alarm in alarms for why in alarm.reasons]
         held += saved.trip.verdict.reasons if saved.trip.verdict else ()
         reasons.phrases([*saved.trip.reasons, *held])  # fails for a cue that we do not know
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

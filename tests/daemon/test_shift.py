@@ -7,6 +7,7 @@ from edge_intox.config import (
     CheckConfig,
     TripConfig,
 )
+from edge_intox.daemon.erasure import erase_while_stopped
 from edge_intox.frontend.segmenter import speech_windows
 from tests.daemon.van import HOUR, MINUTE
 from tests.support import hiss
@@ -184,3 +185,86 @@ def test_four_short_commands_an_hour_add_up_to_a_verdict_and_keep_it(van, sober)
     assert states.index("baseline") <= 10
     assert set(states[states.index("baseline") :]) == {"baseline"}
     assert not van.messages("summary")
+
+
+def about(van):
+    last = van.messages("state")[-1]
+    return last["driver"], last["state"]
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "a stop", "a restart", "a power cut", "talk"])
+def test_an_alarm_outlasts_a_wrong_badge_after_a_stop(van, impaired, other_sober, meanwhile):
+    van.boot()
+    van.hear(impaired)
+    van.stop_for(MINUTE)
+    before = van.runner.summary()
+    van.runner.name_driver("bea")
+    if meanwhile == "a stop":
+        van.stop_for(MINUTE)
+    elif meanwhile == "talk":
+        van.hear(other_sober)
+    elif meanwhile == "a power cut":
+        van.cut_power(MINUTE)
+    if meanwhile in ("a restart", "a power cut"):
+        van.boot()
+    assert about(van) == ("bea", "baseline" if meanwhile == "talk" else "unknown")
+    van.runner.name_driver("ana")
+    assert about(van) == ("ana", "alarm")
+    after = van.runner.summary()
+    assert (after.reasons, after.evidence) == (before.reasons, before.evidence)
+    van.runner.reset()
+    last = van.messages("summary")[-1]
+    assert (last["state"], last["alarms"], last["alarmed_drivers"]) == ("alarm", 1, ["ana"])
+
+
+def test_a_held_alarm_returns_when_its_driver_is_named_after_a_stop(van, impaired):
+    van.boot()
+    van.hear(impaired)
+    van.runner.name_driver("bea")
+    van.stop_for(MINUTE)
+    van.runner.name_driver("ana")
+    assert about(van) == ("ana", "alarm")
+
+
+@pytest.mark.parametrize("ending", ["time", "reset"])
+def test_an_earlier_trips_alarm_does_not_wait_for_ever(van, impaired, ending):
+    van.boot()
+    van.hear(impaired)
+    van.stop_for(MINUTE)
+    van.runner.name_driver("bea")
+    if ending == "reset":
+        van.runner.reset()
+    else:
+        for _ in range(2):
+            van.stop_for(0.6 * van.config.trip.long_stop_s)
+    assert b'"ana":' not in van.on_the_card()
+    van.runner.name_driver("ana")
+    assert about(van) == ("ana", "unknown")
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("stops", [False, True])
+@pytest.mark.parametrize("deleted", ["ana", "bea"])
+def test_a_deletion_erases_a_waiting_alarm_only_if_it_is_that_drivers(
+    van, store, impaired, deleted, stops, is_running
+):
+    van.boot()
+    van.hear(impaired)
+    trip = van.runner.trip
+    if stops:
+        van.stop_for(MINUTE)
+    van.runner.name_driver("bea")
+    store.delete(deleted)
+    if is_running:
+        van.runner.forget(deleted)
+    else:
+        erase_while_stopped(van.config, deleted)
+    assert f'"{deleted}"'.encode() not in van.on_the_card()
+    if not is_running:
+        van.boot()
+    if deleted == "bea":
+        van.runner.name_driver("ana")
+        assert about(van) == ("ana", "alarm")
+        van.runner.reset()
+        summary = van.messages("summary")[0]
+        assert (summary["trip"], summary["driver"], summary["state"]) == (trip, "ana", "alarm")
