@@ -21,7 +21,7 @@ from edge_intox.daemon.protocol import (
     SyncResult,
     socket_path,
 )
-from edge_intox.errors import DaemonError
+from edge_intox.errors import DaemonError, ProfileError
 from edge_intox.profile import Synced
 
 # Long enough to rebuild a profile of ten sessions on a slow board.
@@ -111,5 +111,5 @@ def _decoded(line: bytes) -> Reply:
     except msgspec.DecodeError as error:
         raise DaemonError(f"cannot follow the daemon's answer: {error}. Restart it.") from error
     if isinstance(reply, Failure):
-        raise DaemonError(reply.message)
+        raise (ProfileError if reply.is_about_a_profile else DaemonError)(reply.message)
     return reply

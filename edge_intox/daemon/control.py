@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 
 from edge_intox.daemon import protocol as p
-from edge_intox.errors import DaemonError, EdgeIntoxError
+from edge_intox.errors import DaemonError, EdgeIntoxError, ProfileError
 
 TIMEOUT_S = 10
 # Connections that have not yet sent a whole request. One more closes the oldest.
@@ -42,9 +42,9 @@ class Connection:
     def reply(self, reply: p.Reply) -> None:
         self.socket.sendall(msgspec.json.encode(reply) + b"\n")
 
-    def refuse(self, message: str) -> None:
+    def refuse(self, message: str, *, is_about_a_profile: bool = False) -> None:
         with self.socket, suppress(OSError):
-            self.reply(p.Failure(message))
+            self.reply(p.Failure(message, is_about_a_profile))
 
     def read_request(self) -> p.Request | None:
         """Take what has arrived. None until the line is whole. An upload after it stays unread."""
@@ -141,7 +141,7 @@ class _Server:
             try:
                 self._handler(request, client)
             except EdgeIntoxError as error:
-                client.refuse(str(error))
+                client.refuse(str(error), is_about_a_profile=isinstance(error, ProfileError))
             except ConnectionError, TimeoutError:
                 pass
             except Exception:  # a bug in one request must not end the serving of all others

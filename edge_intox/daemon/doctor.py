@@ -101,7 +101,7 @@ def _permissions(config: Config, store: ProfileStore) -> str:
     if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
         raise ProfileError(f'the disk of "{folder}" is too full to enroll anybody. Free 20 MB.')
     for path in map(store.path, store.names()):
-        if _mode(path) & 0o077:
+        if path.is_file() and _mode(path) & 0o077:
             raise ProfileError(f'others can read a voice. Run: chmod 600 "{path}"')
     if (mqtt := config.outputs.mqtt) and mqtt.password_file and _mode(mqtt.password_file) & 0o007:
         raise ConfigError(f'anybody can read the password. Run: chmod o= "{mqtt.password_file}"')

@@ -167,8 +167,9 @@ class _Reply(msgspec.Struct, frozen=True, tag_field="event"):
     pass
 
 
-class Failure(_Reply, frozen=True, tag="error"):
+class Failure(_Reply, frozen=True, tag="error", omit_defaults=True):
     message: str
+    is_about_a_profile: bool = False
 
 
 class Status(_Reply, frozen=True, tag="status"):

@@ -117,8 +117,11 @@ class Resources:
         """The enrollment has not changed, so the trip keeps its evidence."""
         if not (loaded := _loaded(self.profiles.get(name))):
             return self
-        profile = dataclasses.replace(loaded, history=self.store.history(name))
-        stamps = self.stamps | {name: _stamp(self.store.path(name))}
+        try:
+            profile = dataclasses.replace(loaded, history=self.store.history(name))
+            stamps = self.stamps | {name: _stamp(self.store.path(name))}
+        except ProfileError, OSError:  # which `with_current_profiles` reports
+            return self
         return dataclasses.replace(self, stamps=stamps, profiles=self.profiles | {name: profile})
 
     def profiles_for(self, trip_id: str) -> list[AnyProfile]:
@@ -147,11 +150,18 @@ class Resources:
         return dataclasses.replace(self, problems=problems)
 
     def _stamps(self) -> dict[str, Stamp]:
-        return {name: _stamp(file) for name, file in self.store.files().items()}
+        stamps = {}
+        for name, file in self.store.files().items():
+            with suppress(FileNotFoundError):  # it has gone since the folder was listed
+                stamps[name] = _stamp(file)
+        return stamps
 
 
 def _stamp(file: str | os.PathLike[str]) -> Stamp:
-    status = os.stat(file)  # noqa: PTH116 (a `Path` for each would double its cost)
+    try:
+        status = os.stat(file)  # noqa: PTH116 (a `Path` for each would double its cost)
+    except OSError:
+        status = os.lstat(file)  # a broken link is one driver's problem, and not the folder's
     return status.st_ino, status.st_ctime_ns, status.st_size
 
 

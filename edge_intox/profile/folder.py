@@ -15,6 +15,10 @@ from edge_intox.profile.history_file import history_files
 from edge_intox.profile.names import SUFFIX, composed, driver_name, driver_of
 
 
+class NoDriverError(ProfileError):
+    """The folder has no file of theirs."""
+
+
 class ProfileFolder:
     """Finds, opens, locks and removes each driver's files."""
 
@@ -52,15 +56,18 @@ class ProfileFolder:
         paths = [self.path(name), *self._files(self.name(name))]
         paths += [kept for path in paths for kept in (draft_of(path), *history_files(path))]
         with self._explained("read"):
-            if not any(path.exists() or path.is_symlink() for path in paths):
+            if not any(path.exists(follow_symlinks=False) for path in paths):
                 raise self._unknown(name)
         with self._changing():
             for path in paths:
-                path.unlink(missing_ok=True)
+                _remove(path)
 
     def open(self, name: str) -> IO[bytes]:
+        path = self.path(name)
         with self._explained("read"), suppress(FileNotFoundError, NotADirectoryError):
-            return open_archive_file(self.path(name))
+            if path.is_symlink() and not path.exists():
+                raise ProfileError(f'"{path}" is a broken link. Mend it, or delete that driver.')
+            return open_archive_file(path)
         raise self._unknown(name)
 
     @contextmanager
@@ -105,8 +112,17 @@ class ProfileFolder:
                 f'cannot {verb} profiles in "{self.folder}": {error.strerror}. Check that folder.'
             ) from error
 
-    def _unknown(self, name: str) -> ProfileError:
+    def _unknown(self, name: str) -> NoDriverError:
         enrolled = ", ".join(self.names()) or "nobody"
-        return ProfileError(
+        return NoDriverError(
             f'no driver "{name}" in "{self.folder}". Enrolled: {enrolled}. Run edge-intox enroll.'
         )
+
+
+def _remove(path: Path) -> None:
+    if not path.is_dir(follow_symlinks=False):
+        path.unlink(missing_ok=True)
+    elif any(path.iterdir()):
+        raise ProfileError(f'"{path}" is a folder with other files in it. Remove it by hand.')
+    else:
+        path.rmdir()

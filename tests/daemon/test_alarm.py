@@ -1,6 +1,7 @@
 """What ends an alarm in a running daemon, what does not, and whose trip it belongs to."""
 
 import json
+import os
 import shutil
 import time
 import unicodedata
@@ -199,3 +200,27 @@ def test_odd_profiles_disable_nobody_and_can_be_deleted(daemon, colleagues, sobe
         daemon.run("drivers", "delete", name)
     assert [file.name for file in daemon.profiles.iterdir()] == ["ana.profile"]
     assert daemon.status()["problems"] == []
+
+
+def test_what_is_no_file_disables_only_its_own_driver(daemon, colleagues, sober, wav):
+    shutil.copytree(colleagues, daemon.profiles)
+    (daemon.profiles / "dangling.profile").symlink_to("nowhere")
+    (daemon.profiles / "loop.profile").symlink_to("loop.profile")
+    (daemon.profiles / "folder.profile").mkdir()
+    os.mkfifo(daemon.profiles / "pipe.profile")
+    odd = ["dangling", "folder", "loop", "pipe"]
+    daemon.start(hurried=True)
+    problems = daemon.hear(sober)["problems"]
+    assert about(daemon) == ("baseline", "ana")
+    replayed = daemon.run("replay", wav(sober))
+    assert "baseline (ana" in replayed.stdout
+    for name, problem in zip(odd, problems, strict=True):
+        assert f"{name}.profile" in problem
+        assert f"{name}.profile" in replayed.stderr
+
+    (notes := daemon.profiles / "folder.profile/notes").touch()
+    assert "by hand" in daemon.run("drivers", "delete", "folder", status=2).stderr
+    notes.unlink()
+    for name in odd:
+        daemon.run("drivers", "delete", name)
+    assert (daemon.status()["drivers"], daemon.status()["problems"]) == (["ana", "bea"], [])
