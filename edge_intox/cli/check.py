@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -58,7 +57,7 @@ def command(
 def _at_the_microphone(
     setup: Setup, driver: str | None, script: Script, spoken: Config | None
 ) -> Summary:
-    from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
+    from edge_intox.audio.microphone import WATCHED_BLOCK_S
     from edge_intox.check import CHECK_SPEECH_S, Check
     from edge_intox.daemon.lessons import dated
     from edge_intox.spoken.dialogue import RESULTS, Dialogue
@@ -69,8 +68,8 @@ def _at_the_microphone(
     check = Check(model, *setup.profiles, driver=driver, config=setup.config, spoken=bool(spoken))
     dialogue = spoken and Dialogue.configured(spoken)
     if setup.profiles:
-        device = configured_microphone(setup.config.audio)
-        with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
+        device = setup.microphone()
+        with setup.capture(device, WATCHED_BLOCK_S) as source:
             if dialogue:
                 follow_voice(dialogue.lead_check(check, source), script, CHECK_SPEECH_S)
             else:

@@ -8,6 +8,8 @@ from edge_intox.cli import options
 from edge_intox.errors import ConfigError
 
 if TYPE_CHECKING:
+    from edge_intox.audio import Samples
+    from edge_intox.config import Config
     from edge_intox.daemon.protocol import Finding
 
 
@@ -54,6 +56,12 @@ def _findings(places: dict[str, Any]) -> Iterator[Finding]:
     except NoDaemonError as error:
         if config.daemon.run_folder == DEVICE_RUN_FOLDER:
             yield Finding("daemon", False, str(error))
+    from edge_intox.daemon.discovery import find_daemon
     from edge_intox.daemon.doctor import diagnose, listen_briefly
+    from edge_intox.daemon.pause import require_unpaused
 
-    yield from diagnose(partial(settings, **places), listen_briefly)
+    def listen(config: Config) -> tuple[str, Samples]:
+        require_unpaused(find_daemon(places["config"]).client)
+        return listen_briefly(config)
+
+    yield from diagnose(partial(settings, **places), listen)

@@ -1,4 +1,3 @@
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -91,7 +90,7 @@ def _from_recordings(setup: Setup, name: str, mode: Mode, files: tuple[str, ...]
 
 
 def _by_voice(setup: Setup, request: Enroll, *, is_remote: bool) -> None:
-    from edge_intox.audio.microphone import WATCHED_BLOCK_S, capture, configured_microphone
+    from edge_intox.audio.microphone import WATCHED_BLOCK_S
     from edge_intox.config import in_language
     from edge_intox.daemon.remote_store import RemoteStore
     from edge_intox.profile.selection import AIM_SPEECH_S
@@ -105,8 +104,8 @@ def _by_voice(setup: Setup, request: Enroll, *, is_remote: bool) -> None:
         follow_voice(store.enroll(request), script, AIM_SPEECH_S)
         return
     dialogue = Dialogue.configured(in_language(setup.config, request.language))
-    model, device = setup.model, configured_microphone(setup.config.audio)
-    with closing(capture(device, block_s=WATCHED_BLOCK_S)) as source:
+    model, device = setup.model, setup.microphone()
+    with setup.capture(device, WATCHED_BLOCK_S) as source:
         target = store, model, request.name, request.mode
         progress = enroll_by_voice(dialogue, source, *target, learn=request.learn)
         follow_voice(progress, script, AIM_SPEECH_S)
@@ -116,11 +115,12 @@ def _at_the_microphone(setup: Setup, request: Enroll, *, is_remote: bool, agreed
     """Return False if the driver declines."""
     from msgspec.structs import replace
 
-    from edge_intox.audio.microphone import configured_microphone
+    from edge_intox.audio.microphone import WATCHED_BLOCK_S
     from edge_intox.daemon.remote_store import RemoteStore
+    from edge_intox.profile.enrollment import Enrollment
     from edge_intox.profile.selection import AIM_SPEECH_S
     from edge_intox.profile.session import Consent
-    from edge_intox.views.guide import ask_consent, enroll_by_microphone, guide_enrollment
+    from edge_intox.views.guide import ask_consent, guide_enrollment
     from edge_intox.views.scripts import script_in
 
     store, script = setup.store, script_in(request.language)
@@ -131,9 +131,12 @@ def _at_the_microphone(setup: Setup, request: Enroll, *, is_remote: bool, agreed
             progress = store.enroll(replace(request, consent=how))
             guide_enrollment("the daemon's microphone", progress, script, AIM_SPEECH_S)
         return bool(how)
-    model, device = setup.model, configured_microphone(setup.config.audio)
+    model, device = setup.model, setup.microphone()
     if how := ask_consent(script, given=agreed):
-        consent = Consent.now(how)
-        speech = enroll_by_microphone(model, device, script, AIM_SPEECH_S).guided(consent)
+        enrollment, consent = Enrollment(model), Consent.now(how)
+        with setup.capture(device, WATCHED_BLOCK_S) as source:
+            progress = enrollment.listen(source, AIM_SPEECH_S)
+            guide_enrollment(f'"{device.name}"', progress, script, AIM_SPEECH_S)
+        speech = enrollment.finish(f'microphone "{device.name}"').guided(consent)
         store.save(request.name, speech, model, request.mode)
     return bool(how)

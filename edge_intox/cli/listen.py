@@ -1,5 +1,5 @@
 import itertools
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -25,15 +25,15 @@ from edge_intox.views.text import note, printable
 def command(driver: str | None, as_json: bool, duration: float | None, **places: Any) -> None:
     """Run the detector on a microphone. No audio is stored."""
     from edge_intox.audio import Block
-    from edge_intox.audio.microphone import BLOCK_S, WATCHED_BLOCK_S, capture, configured_microphone
+    from edge_intox.audio.microphone import BLOCK_S, WATCHED_BLOCK_S
     from edge_intox.cli.setup import Setup
     from edge_intox.views.trip import is_live, show_trip
 
     setup = Setup(**places)
     detector = setup.detector(driver)
-    device = configured_microphone(setup.config.audio)
+    device = setup.microphone()
     block_s = WATCHED_BLOCK_S if is_live(as_json) else BLOCK_S
-    with closing(capture(device, duration, block_s)) as source, suppress(KeyboardInterrupt):
+    with setup.capture(device, block_s, duration) as source, suppress(KeyboardInterrupt):
         first: list[Block] = []
         with suppress(KeyboardInterrupt):  # which ends the source, and leaves just the summary
             first += itertools.islice(source, 1)  # one that cannot be opened gets only its error

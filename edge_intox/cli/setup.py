@@ -1,13 +1,17 @@
 """What a command works with, once its options are laid over the configuration."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from edge_intox.audio import Block
 from edge_intox.cli.settings import settings
 from edge_intox.config import Config, config_file, load_config
 from edge_intox.daemon.client import Client, NoDaemonError
 from edge_intox.daemon.discovery import find_daemon
+from edge_intox.daemon.pause import require_unpaused, until_paused
 from edge_intox.daemon.remote_store import RemoteStore
 from edge_intox.detector import Detector
 from edge_intox.errors import ConfigError, ProfileError
@@ -17,6 +21,9 @@ from edge_intox.profile.profile import AnyProfile
 from edge_intox.profile.store import FEW_PROFILES, ProfileStore
 from edge_intox.progress import reporting
 from edge_intox.views.text import note, printable
+
+if TYPE_CHECKING:
+    from edge_intox.audio.microphone import Device
 
 # Many profiles of another model are slow to rebuild. The wait is explained this often.
 PATIENCE_S = 10
@@ -100,6 +107,22 @@ class Setup:
         """A named driver's colleagues are loaded too, or one of them could pass for the driver."""
         model, driver = self.model, self.enrolled(driver)
         return Detector(model, *self.profiles, driver=driver, config=self.config)
+
+    def microphone(self) -> Device:
+        """The configured one, for this process to open, unless the daemon is paused."""
+        from edge_intox.audio.microphone import configured_microphone
+
+        require_unpaused(find_daemon(self._file).client)
+        return configured_microphone(self.config.audio)
+
+    @contextmanager
+    def capture(
+        self, device: Device, block_s: float, limit_s: float | None = None
+    ) -> Iterator[Iterator[Block]]:
+        from edge_intox.audio.microphone import capture
+
+        with closing(capture(device, limit_s, block_s)) as source:
+            yield until_paused(find_daemon(self._file).client, source)
 
     def delete(self, name: str) -> None:
         from edge_intox.daemon.erasure import erase_while_stopped

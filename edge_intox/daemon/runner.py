@@ -13,6 +13,7 @@ from edge_intox.audio import Block, Gap, Samples, duration_s, main_samples
 from edge_intox.clock import uptime_s
 from edge_intox.daemon.keeper import Found, TripKeeper
 from edge_intox.daemon.lessons import Lessons, Pending
+from edge_intox.daemon.pause import why_closed
 from edge_intox.daemon.recovery import Closed
 from edge_intox.daemon.resources import Resources
 from edge_intox.daemon.shared_microphone import SharedMicrophone
@@ -32,8 +33,6 @@ from edge_intox.trip_ids import new_trip
 REPORT_LOSSES_EVERY_S = 30
 RECENT_BLOCKS = 3
 OPENING = "opening the microphone"
-PAUSED = "listening is paused, so the microphone is closed. Run: edge-intox trip resume"
-STOPPED = "the ignition is off, so the microphone is closed. Run: edge-intox trip start"
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +71,7 @@ class TripRunner:
 
     @property
     def why_closed(self) -> str | None:
-        return STOPPED if self.is_stopped else PAUSED if self.paused else None
+        return why_closed(paused=self.paused, stopped=self.is_stopped)
 
     def wants_audio(self) -> bool:
         return not self.why_closed

@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -13,7 +15,7 @@ from edge_intox.config import AudioConfig
 from edge_intox.daemon.recovery import Microphone
 from edge_intox.frontend.segmenter import speech_windows
 from tests.receivers import payloads
-from tests.support import eventually, hiss
+from tests.support import eventually, hiss, refusal
 
 
 def test_scoring_resumes_by_itself_and_the_outputs_tell_each_change(
@@ -216,3 +218,34 @@ def test_the_doctor_measures_the_level_with_and_without_the_daemon(daemon, micro
     found = findings(0)
     assert re.search("-4[01] dBFS", found["microphone"]["detail"])
     assert found["daemon"]["ok"]
+
+
+@pytest.mark.parametrize(("closing", "cure"), [("pause", "trip resume"), ("stop", "trip start")])
+def test_no_command_opens_a_microphone_of_its_own_while_the_daemons_is_closed(
+    daemon, microphone, store, closing, cure
+):
+    shutil.copytree(store.folder, daemon.profiles)
+    daemon.start(env=microphone.env)
+    daemon.tell(closing)
+    for command in [
+        ("enroll", "ben", "--yes", "--channel", 1),
+        ("enroll", "ben", "--speak", "--device", "pulse"),
+        ("enroll", "ben", "--yes", "--profiles", store.folder),
+        ("check", "--device", "pulse"),
+        ("listen", "--duration", 1),
+    ]:
+        assert cure in refusal(*command, "--config", daemon.config, env=microphone.env)
+    found = daemon.run("doctor", "--channel", 1, "--json", env=microphone.env, status=1)
+    assert cure in found.stdout
+
+
+def test_a_pause_cancels_an_enrollment_into_another_folder(daemon, microphone, store, talk, sober):
+    daemon.start()  # which reaches no microphone, so that only the command opens it
+    microphone.play(talk(sober))
+    with ThreadPoolExecutor() as pool:
+        command = "enroll", "ben", "--yes", "--profiles", store.folder
+        enrolling = pool.submit(daemon.run, *command, env=microphone.env, status=2)
+        eventually(microphone.is_open)
+        daemon.tell("pause")
+        assert "trip resume" in enrolling.result().stderr
+    assert (microphone.is_open(), store.names()) == (False, ["ana"])
