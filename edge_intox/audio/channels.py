@@ -7,8 +7,10 @@ comb-filters spaced microphones, and lays a passenger's voice over the driver's.
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_intox.audio import Samples
+from edge_intox.audio.fidelity import fidelity_db
 from edge_intox.kernels import Floats
 
 # Channels are compared by their envelopes, in frames of 20 ms and stretches of this many frames.
@@ -26,9 +28,19 @@ REVIEW_STRETCHES, ENVELOPE_STRETCHES = 4, 16
 MIN_MODULATION = 0.3
 # A channel whose envelope correlates this well with one that is heard holds the same sound.
 COPY_CORRELATION = 0.9
-# One that has held nothing of its own for this many reviews is no longer heard.
+# Noise, clipping and lost treble change the envelope, so a channel of clearly lower fidelity is a
+# copy from this correlation on. The margin keeps two good microphones from alternating.
+WORSE_COPY_CORRELATION, WORSE_BY_DB = 0.7, 4.0
+# Copies that correlate this well are alike, and their fidelity is not measured.
+EXACT_CORRELATION = 0.9999
+# Fidelity is measured on one frame in so many.
+FIDELITY_STEP = 3
+# A channel that has held nothing of its own for this many reviews is no longer heard.
 HANGOVER_REVIEWS = 30
-MAX_OTHERS = 3
+# Each channel that is heard costs the time of a mono recording, and about 1 MiB.
+MAX_OTHERS = 7
+# A channel is found to hold speech after it has begun, so it is heard from about 2 s earlier.
+PRE_ROLL_STRETCHES = 8
 
 
 class ChannelSelector:
@@ -39,7 +51,9 @@ class ChannelSelector:
         self.stretch = STRETCH_FRAMES * self._frame  # in samples
         self.main = 0
         self.others: dict[int, int] = {}  # with the reviews that each has left
+        self.recent: deque[Samples] = deque(maxlen=PRE_ROLL_STRETCHES)
         self._activity = np.zeros(channels)
+        self._is_worse_copy = np.zeros(channels, bool)
         self._envelopes: deque[Floats] = deque(maxlen=ENVELOPE_STRETCHES)
         self._stretches = 0
 
@@ -52,26 +66,38 @@ class ChannelSelector:
         power = np.vecdot(emphasized, emphasized)
         return list(zip(power, power.std(axis=2), strict=True))
 
-    def update(self, power: Floats, deviation: Floats) -> None:
+    def update(self, stretch: Samples, power: Floats, deviation: Floats) -> None:
         self._activity = MEMORY * self._activity + deviation
-        best = int(self._activity.argmax())
+        best = int(np.where(self._is_worse_copy, 0, self._activity).argmax())
         if self._activity[best] > TAKEOVER * self._activity[self.main] and best not in self.others:
             self.main = best
+        self.recent.append(stretch)
         self._envelopes.append(power)
         self._stretches += 1
-        if self._max_others and self._stretches % REVIEW_STRETCHES == 0:
+        if self._stretches % REVIEW_STRETCHES == 0:
             self._review(np.sqrt(np.concatenate(self._envelopes, axis=1)))
 
     def _review(self, envelopes: Floats) -> None:
         means = envelopes.mean(axis=1)
         envelopes -= means[:, None]
         deviations = np.sqrt(np.vecdot(envelopes, envelopes))
-        is_new = deviations > MIN_MODULATION * means * envelopes.shape[1] ** 0.5
+        is_modulated = deviations > MIN_MODULATION * means * envelopes.shape[1] ** 0.5
+        envelopes /= np.where(deviations, deviations, 1)[:, None]
+        correlations = envelopes @ envelopes.T
+        better = self._better_copies(correlations, is_modulated)
+        is_worse = better != np.arange(len(better))
+        if better[self.main] not in self.others:
+            self.main = int(better[self.main])
+        # A fault may show only in loud words, so the verdict stands until a channel is no copy.
+        self._is_worse_copy &= ~is_modulated | (correlations[self.main] > WORSE_COPY_CORRELATION)
+        self._is_worse_copy |= is_worse
+        self._is_worse_copy[self.main] = False
+        is_new = is_modulated & ~is_worse
 
         def hear(channel: int) -> None:
-            """Its copies hold nothing new."""
-            least = COPY_CORRELATION * deviations * deviations[channel]
-            is_new[envelopes @ envelopes[channel] > least] = is_new[channel] = False
+            """Its copies hold nothing new, unless it is the worse one."""
+            if not is_worse[channel]:
+                is_new[correlations[channel] > COPY_CORRELATION] = is_new[channel] = False
 
         hear(self.main)
         for channel in self.others:
@@ -81,3 +107,18 @@ class ChannelSelector:
         while is_new.any() and len(self.others) < self._max_others:
             self.others[channel := int((deviations * is_new).argmax())] = HANGOVER_REVIEWS
             hear(channel)
+
+    def _better_copies(
+        self, correlations: Floats, is_modulated: NDArray[np.bool_]
+    ) -> NDArray[np.intp]:
+        """For each channel, its best copy if that is clearly better, and otherwise itself."""
+        channels = np.arange(len(correlations))
+        is_copy = (correlations > WORSE_COPY_CORRELATION) & (correlations < EXACT_CORRELATION)
+        is_copy &= is_modulated
+        fidelity = np.zeros(len(channels))
+        for channel in np.flatnonzero(is_copy.any(axis=0) | is_copy.any(axis=1)):
+            frames = [each[:, channel].reshape(STRETCH_FRAMES, -1) for each in self.recent]
+            fidelity[channel] = fidelity_db(np.concatenate([f[::FIDELITY_STEP] for f in frames]))
+        of_copies = np.where(is_copy, fidelity, -np.inf)
+        is_worse = of_copies.max(axis=1) > fidelity + WORSE_BY_DB
+        return np.where(is_worse, of_copies.argmax(axis=1), channels)

@@ -1,6 +1,5 @@
 """Any rate, sample type and number of channels to 16 kHz, as a stream."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,8 +11,6 @@ from edge_intox.audio.channels import MAX_OTHERS, ChannelSelector
 from edge_intox.errors import AudioError
 
 MIN_RATE_HZ, MAX_RATE_HZ = 8000, 384_000
-# A channel is found to hold speech after it has begun, so it is heard from about 2 s earlier.
-PRE_ROLL_STRETCHES = 8
 
 
 class Converter:
@@ -40,7 +37,6 @@ class Converter:
         self._main, self._others = _Resampler(self._rate_hz), dict[int, _Resampler]()
         self._waiting: list[Samples] = []  # less than a stretch
         self._waiting_frames = 0
-        self._recent: deque[Samples] = deque(maxlen=PRE_ROLL_STRETCHES)
 
     def convert(self, block: ArrayLike, *, last: bool = False) -> Samples:
         """Return the mono audio that is ready: that of the channel with the most speech.
@@ -67,8 +63,7 @@ class Converter:
         stretches = self._whole_stretches(frames, selector.stretch)
         mono = [frames[:0, 0]]  # consecutive stretches with no other channel make one block
         for stretch, measured in zip(stretches, selector.measure(stretches), strict=True):
-            selector.update(*measured)
-            self._recent.append(stretch)
+            selector.update(stretch, *measured)
             if selector.others:
                 if len(mono) > 1:
                     yield self._main(np.concatenate(mono), last=False)
@@ -89,7 +84,7 @@ class Converter:
         others = {
             channel: resample(
                 np.concatenate(
-                    [s[:, channel] for s in ([stretch] if channel in known else self._recent)]
+                    [s[:, channel] for s in ([stretch] if channel in known else selector.recent)]
                 ),
                 last,
             )

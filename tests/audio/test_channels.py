@@ -62,6 +62,55 @@ def test_an_impaired_driver_alarms_beside_a_louder_passenger(model, profile, imp
     assert trip(model, [profile], *split(louder, impaired + louder / 50))[1].state == State.ALARM
 
 
+def test_the_driver_is_found_beside_seven_louder_channels(model, profile, driver, passenger, alone):
+    talkers = [np.roll(passenger, 5 * 16000 * turn) for turn in range(7)]
+    blocks = split(*talkers, driver)
+    summary = trip(model, [profile], *blocks)[1]
+    assert summary.windows == pytest.approx(alone.windows, abs=1)
+    assert summary.evidence == pytest.approx(alone.evidence, abs=0.4)
+
+
+def test_no_more_than_eight_channels_are_heard_at_once(passenger):
+    blocks = split(*(np.roll(passenger, 3 * 16000 * turn) for turn in range(12)))
+    assert max(len(block.others) for block in blocks if isinstance(block, Channels)) == 7
+
+
+WORSE = {
+    "noisy": lambda x: x + np.resize(hiss(SECONDS), len(x)) * 0.4 * x.std() / hiss(1).std(),
+    "clipped": lambda x: np.clip(x / x.std(), -1.5, 1.5) / 1.5,
+    "clipped when loud": lambda x: np.clip(x / x.std(), -3, 3) / 3,
+    "narrowband": lambda x: 4 * soxr.resample(soxr.resample(x, 16000, 8000), 8000, 16000),
+}
+
+
+@pytest.mark.parametrize(("order", "rate_hz"), [(1, 16000), (-1, 48000)])
+@pytest.mark.parametrize("fault", WORSE)
+def test_a_worse_copy_does_not_hide_the_clean_one(model, profile, impaired, fault, order, rate_hz):
+    clean = impaired[: 60 * 16000]
+    expected = trip(model, [profile], clean)[1]
+    channels = [WORSE[fault](clean), clean][::order]
+    found = trip(model, [profile], *split(*channels, rate_hz=rate_hz))[1]
+    assert found.state == expected.state == State.ALARM
+    assert found.windows == pytest.approx(expected.windows, abs=1)
+    assert found.evidence == pytest.approx(expected.evidence, abs=0.5)
+
+
+@pytest.mark.parametrize("fault", WORSE)
+def test_the_main_channel_is_the_best_copy_however_the_blocks_are_cut(driver, fault):
+    both = np.column_stack([WORSE[fault](driver), driver])
+    whole, converter = Converter(16000, 2).convert(both), Converter(16000, 2)
+    np.testing.assert_array_equal(whole[10 * 16000 :], driver[10 * 16000 : len(whole)])
+    parts = [converter.convert(part) for part in np.array_split(both, 777)]
+    np.testing.assert_array_equal(np.concatenate(parts), whole)
+
+
+def test_a_clean_copy_is_heard_beside_a_passenger_and_a_worse_copy(
+    model, profile, driver, passenger, alone
+):
+    summary = trip(model, [profile], *split(8 * passenger, WORSE["clipped"](driver), driver))[1]
+    assert summary.windows == pytest.approx(alone.windows, abs=1)
+
+
 def test_a_driver_who_begins_late_is_heard_from_the_first_word(
     model, profile, driver, passenger, alone
 ):

@@ -1,0 +1,47 @@
+"""Ranks copies of one sound by their noise, clipping and bandwidth."""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from edge_intox.audio import Samples
+
+# Of subbands, in the 50 Hz bins of a 20 ms frame. A telephone passes all but the last two.
+EDGES = tuple(hz // 50 for hz in (300, 600, 1200, 2300, 3400, 4500, 7000))
+# Noise this far below the speech does no harm, so two clean copies are equal.
+HARMLESS_NOISE = 10 ** (-45 / 10)
+# Clipped and narrowband windows are not scored at all, so either costs as much as heavy noise.
+PENALTY_DB = 30.0
+# The penalty grows between these shares of samples within CLIPPING_MARGIN of the extremes.
+CLIPPED_SHARES, CLIPPING_MARGIN = (0.005, 0.03), 0.07
+# And between these levels of the last band, relative to the last that a telephone passes.
+TREBLE_DB = (-45.0, -25.0)
+TINY = 1e-20
+
+
+def fidelity_db(frames: Samples) -> float:
+    """The mean SNR over subbands, less the penalties. `frames` is (frame, sample) of one channel.
+
+    It is the same at any gain or offset, and means something only beside that of a copy.
+    """
+    windowed = (frames - frames.mean()) * _hann(frames.shape[1])
+    spectra = np.fft.rfft(windowed, norm="forward")[:, : EDGES[-1]]  # this norm is the fastest
+    power = spectra.real**2 + spectra.imag**2
+    bands = np.sort([power[:, low:high].sum(axis=1) for low, high in pairwise(EDGES)]) + TINY
+    means = bands.mean(axis=1)
+    floors = np.maximum(bands[:, len(frames) // 10], HARMLESS_NOISE * means.sum())
+    snr_db = 10 * np.log10(np.maximum(means / floors, 1)).mean()
+    narrowness = np.interp(10 * np.log10(means[-1] / means[-3]), TREBLE_DB, (1, 0))
+    return float(snr_db - PENALTY_DB * (narrowness + _clipping(frames)))
+
+
+@cache
+def _hann(size: int) -> Samples:
+    return np.hanning(size).astype(np.float32)
+
+
+def _clipping(samples: Samples) -> float:
+    top, bottom = samples.max(), samples.min()
+    crowded = np.abs(samples - (top + bottom) / 2) > (0.5 - CLIPPING_MARGIN) * (top - bottom)
+    return float(np.interp(np.count_nonzero(crowded) / samples.size, CLIPPED_SHARES, (0, 1)))
