@@ -125,12 +125,16 @@ class Setup:
             yield until_paused(find_daemon(self._file).client, source)
 
     def delete(self, name: str) -> None:
-        from edge_intox.daemon.erasure import erase_while_stopped
+        from edge_intox.daemon.erasure import delete_driver, erase_while_stopped
 
-        self.store.delete(name)
-        # A copy in another folder is not the driver whose alarm the stopped daemon holds.
-        if not self.daemon and not self._is_still_enrolled(name):
-            erase_while_stopped(self.config, self.store.name(name))
+        def erase(name: str) -> bool:
+            # A copy in another folder is not the driver whose alarm the stopped daemon holds.
+            return not self._is_still_enrolled(name) and erase_while_stopped(self.config, name)
+
+        if self.daemon:
+            self.store.delete(name)
+        else:
+            delete_driver(self.store, name, erase)
 
     def _is_still_enrolled(self, name: str) -> bool:
         try:

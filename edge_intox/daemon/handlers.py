@@ -87,8 +87,7 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
         case p.Delete(name, int(session)):
             store.delete_session(name, session, model)
         case p.Delete(name):
-            store.delete(name)
-            service.reload_profiles(deleted=store.name(name))
+            service.delete(name)
         case p.SetLearning(name, agreed):
             store.set_learning(name, agreed=agreed)
         case p.Learn(name, check_id, PastTrip() as check, is_check=True):

@@ -27,6 +27,7 @@ from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox import erase_stored
 from edge_intox.outputs.publisher import Publisher
 from edge_intox.outputs.redaction import without_driver
+from edge_intox.trip.saved import read_saved
 from edge_intox.trip_ids import new_trip
 
 # A faulty driver can lose audio several times a second, so losses are added up.
@@ -170,16 +171,20 @@ class TripRunner:
             self._lessons.add_present(self.trip, self._detector.lessons(), now=now)
             return self._lessons.take()
 
-    def forget(self, name: str) -> None:
-        """Nothing is kept of a deleted driver, not even an alarm."""
+    def forget(self, name: str) -> bool:
+        """Keep nothing of a deleted driver, not even an alarm. Return whether anything was kept."""
         with self._lock:
+            saved = read_saved(self._detector.save())
+            was_kept = saved.without(name) != saved or self._publisher.mentions(name)
+            self._problems = {k: v for k, v in self._problems.items() if v.driver != name}
             self._publisher.forget(name)
             self._keeper.forget(name)
             self._badge = None if self._badge == name else self._badge
             events = [without_driver(event, name) for event in self._detector.forget(name)]
             self._publish([event for event in events if event], save=True, erased=name)
         self._publisher.sync()
-        erase_stored(self.resources.config, name)  # also if MQTT is no longer configured
+        # An outbox stays on disk even if MQTT is no longer configured.
+        return erase_stored(self.resources.config, name) or was_kept
 
     def stop(self) -> None:
         """The daemon stops. The trip goes on if it is started again."""

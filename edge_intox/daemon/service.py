@@ -16,6 +16,7 @@ from edge_intox.audio import Block
 from edge_intox.config import Config, config_file, state_name
 from edge_intox.daemon.checking import DaemonCheck
 from edge_intox.daemon.discovery import config_name
+from edge_intox.daemon.erasure import delete_driver
 from edge_intox.daemon.keeper import TripKeeper
 from edge_intox.daemon.protocol import Status, run_folder
 from edge_intox.daemon.recovery import Microphone
@@ -134,13 +135,16 @@ class Service:
             log.warning("%s", self._refused or "reloaded")
             return self._refused
 
-    def reload_profiles(self, deleted: str | None = None) -> None:
+    def reload_profiles(self) -> None:
         with self._reloading:
-            new = self.runner.resources.with_current_profiles()
-            if deleted:
-                self.runner.forget(deleted)
-            if new is not self.runner.resources:
-                self.runner.use(new)
+            self._reload_profiles()
+
+    def delete(self, name: str) -> None:
+        with self._reloading:
+            try:
+                delete_driver(self.runner.resources.store, name, self.runner.forget)
+            finally:
+                self._reload_profiles()
 
     def reload_history(self, *names: str) -> None:
         with self._reloading:
@@ -217,6 +221,10 @@ class Service:
         self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
         self.runner.use(new)
         self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}
+
+    def _reload_profiles(self) -> None:
+        if (new := self.runner.resources.with_current_profiles()) is not self.runner.resources:
+            self.runner.use(new)
 
     def _check_some_profiles(self) -> None:
         with self._reloading:

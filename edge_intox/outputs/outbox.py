@@ -156,19 +156,19 @@ def configured_outbox(config: Config) -> Outbox | None:
     return Outbox(_folder(config), profiles_of(config), takes_new=mqtt.keep_on_disk)
 
 
-def erase_stored(config: Config, name: str) -> None:
-    """Erase a driver from each outbox that no daemon has open, whatever is configured now.
+def erase_stored(config: Config, name: str) -> bool:
+    """Erase a driver from each outbox that no daemon has open. Return whether any named them.
 
     Somebody of the same name in another folder of profiles is another person.
     """
-    own, profiles = _folder(config), profiles_of(config)
+    own, profiles, was_there = _folder(config), profiles_of(config), False
     for folder in sorted(own.parent.glob("*/")):
         if not (file := OutboxFile(folder)).exists():
             continue
         try:
             with suppress(BlockingIOError):
                 file.claim()
-                _erase(file, name, None if folder == own else profiles)
+                was_there |= _erase(file, name, None if folder == own else profiles)
         except OSError as error:
             raise OutputError(
                 f'cannot erase the undelivered messages of {name} from "{file.path}": '
@@ -176,9 +176,10 @@ def erase_stored(config: Config, name: str) -> None:
             ) from error
         finally:
             file.release()
+    return was_there
 
 
-def _erase(file: OutboxFile, name: str, profiles: str | None) -> None:
+def _erase(file: OutboxFile, name: str, profiles: str | None) -> bool:
     records, is_damaged = file.read()
     left = []
     for record in records:
@@ -186,6 +187,7 @@ def _erase(file: OutboxFile, name: str, profiles: str | None) -> None:
             left.append(kept)
     if is_damaged or left != records:  # a damaged line may hold the name too
         file.shrink(left)
+    return left != records
 
 
 def _folder(config: Config) -> Path:

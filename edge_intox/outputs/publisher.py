@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import msgspec
 
@@ -12,6 +13,7 @@ from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox import configured_outbox
 from edge_intox.outputs.output import Output
 from edge_intox.outputs.pseudonyms import pseudonym_key
+from edge_intox.outputs.queue import Keep
 from edge_intox.outputs.worker import OutputWorker
 
 FLUSH_TIMEOUT_S = 3.0
@@ -90,6 +92,13 @@ class Publisher:
         for worker in workers:
             if outbox := worker.output.outbox:
                 outbox.close()
+
+    def mentions(self, driver: str) -> bool:
+        """Whether `forget` would erase anything."""
+        with self._lock:
+            queued = (each.queue.still_wanted(Keep.ALL) for each in self.workers)
+            messages = chain(self.latest.values(), *self._undelivered.values(), *queued)
+            return any(message.without(driver) is not message for message in messages)
 
     def forget(self, driver: str) -> None:
         """Erase a driver from every message in memory. `sync` then takes that to the disk."""

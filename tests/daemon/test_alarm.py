@@ -224,3 +224,14 @@ def test_what_is_no_file_disables_only_its_own_driver(daemon, colleagues, sober,
     for name in odd:
         daemon.run("drivers", "delete", name)
     assert (daemon.status()["drivers"], daemon.status()["problems"]) == (["ana", "bea"], [])
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_held_alarm_is_erased_even_if_the_profile_was_removed_by_hand(alarmed, is_running):
+    alarmed.tell("driver", name="bea")
+    if not is_running:
+        alarmed.stop()
+    (alarmed.profiles / "ana.profile").unlink()
+    assert "no driver" in alarmed.run("drivers", "delete", "cid", status=2).stderr
+    alarmed.run("drivers", "delete", "ana")
+    assert b"ana" not in alarmed.trip_file().read_bytes()

@@ -97,3 +97,15 @@ def test_it_is_erased_with_its_driver(daemon, store, broker, trip, is_running):
         present = daemon.status()["trip"]
         eventually(lambda: present in [each["trip"] for each in payloads(received, "state")])
     assert "ana" not in str(received)
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_it_is_erased_even_if_the_profile_was_removed_by_hand(daemon, store, trip, is_running):
+    eventually(lambda: '"ana"' in stored(daemon))
+    store.path("ana").unlink()
+    eventually(lambda: not daemon.status()["drivers"])
+    if not is_running:
+        daemon.kill()
+    daemon.run("drivers", "delete", "ana")
+    assert '"ana"' not in stored(daemon) + daemon.trip_file().read_text()
+    assert 'no driver "ana"' in daemon.run("drivers", "delete", "ana", status=2).stderr
