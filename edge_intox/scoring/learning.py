@@ -29,7 +29,7 @@ VARIANCE_PRIOR_DAYS = 10
 # widened by this over the number of days, and kept within these ratios to the population's.
 VARIANCE_DOUBT_DAYS, VARIANCE_RATIOS = 1, (0.6, 2.5)
 # Whatever the trips show, the baseline moves towards alcohol by at most this share of its effect.
-MAX_DRIFT = 0.4
+MAX_DRIFT, DRIFT_STEPS = 0.4, 5
 # Trips whose LTAS differ by less (root mean square) are on one microphone. On dev speakers, that
 # holds for nine in ten pairs of sessions.
 MICROPHONE_DB = 2.5
@@ -104,8 +104,7 @@ class LearnedBaseline:
     def expected(self, mean: MeanDelta) -> tuple[Floats, Floats]:
         """Return the mean and the covariance of an endless sober trip in these conditions."""
         offset, variance = self._predicted(mean)
-        if (excess := self._discriminant @ offset - MAX_DRIFT) > 0:
-            offset = offset - excess * self._alcohol
+        offset = offset - self._excess(offset, mean.noise_db) * self._alcohol
         return offset, self._covariance(variance)
 
     def drift(self) -> Floats:
@@ -115,7 +114,21 @@ class LearnedBaseline:
     @property
     def is_bounded(self) -> bool:
         """Whether that drift would be greater, but for `MAX_DRIFT`."""
-        return bool(self._discriminant @ self._predicted(self._trips[-1])[0] > MAX_DRIFT)
+        last = self._trips[-1]
+        return self._excess(self._predicted(last)[0], last.noise_db) > 0
+
+    def _excess(self, offset: Floats, noise_db: float) -> float:
+        """The share of alcohol's effect that must be taken out of a predicted offset.
+
+        On the linear discriminant, a fall in one cue makes room for a rise in the others. So the
+        LLR bounds it too, but never takes the baseline past the enrollment.
+        """
+        if (drift := float(self._discriminant @ offset)) <= 0:
+            return 0.0
+        shares = np.linspace(max(drift - MAX_DRIFT, 0), drift, DRIFT_STEPS)
+        offsets = np.vstack([MAX_DRIFT * self._alcohol, offset - np.outer(shares, self._alcohol)])
+        limit, *llrs = self._mixtures.llr(offsets, self._between + self._enrollment_error, noise_db)
+        return float(np.interp(-limit, -np.minimum.accumulate(llrs), shares))
 
     def _refit(self) -> None:
         """One step of expectation-maximization, predicting each day from all the others."""

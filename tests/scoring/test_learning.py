@@ -76,6 +76,19 @@ def test_daily_drinking_does_not_become_normal(model):
     assert scorer.llr(driver.trip(alcohol)) > scorer.llr(driver.trip()) + 1
 
 
+def test_a_fall_in_one_cue_makes_no_room_for_drinking_in_the_others(model):
+    driver = Driver(model, 0, day_scale=0.1)
+    alcohol, _ = driver.mixtures.moments(Cause.ALCOHOL)
+    habit = np.where(np.equal(model.calibration.cues, "pause_rate"), -0.3, alcohol)
+    scorer, alone = driver.scorer([driver.trip(habit) for _ in range(30)]), driver.scorer()
+
+    def llr(offset):
+        return alone.mixtures.llr(offset, alone.trip_covariance, 0.0)
+
+    assert scorer.learned.is_bounded
+    assert llr(scorer.learned.drift()) < llr(MAX_DRIFT * alcohol) + 0.05
+
+
 def test_one_day_counts_once(model, f0):
     driver = Driver(model, 0)
     trip = driver.trip(-2 * np.eye(driver.size)[f0])
