@@ -56,7 +56,7 @@ def command(
     import shutil
 
     from edge_intox.cli.setup import Setup
-    from edge_intox.config import user_folder
+    from edge_intox.config import AlarmConfig, user_folder
     from edge_intox.lab.corpus.read import read_corpora
     from edge_intox.lab.corpus.sessions import stable_seed
     from edge_intox.lab.evaluation import report
@@ -78,16 +78,18 @@ def command(
             from edge_intox.lab.evaluation.renderer import EvaluationRenderer
 
     setup = Setup(config, model=model)
+    if out:
+        report.prepare(out)
     run = corpus.resolve(), setup.model.version, split, seed, as_recorded
     scratch = work or user_folder("XDG_CACHE_HOME", ".cache") / f"evaluate-{stable_seed(repr(run))}"
     scratch.mkdir(0o700, parents=True, exist_ok=True)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
     if as_recorded:
-        results = evaluate_as_recorded(sessions, setup.model, scratch)
+        results = evaluate_as_recorded(sessions, setup.model, setup.config, scratch)
     else:
         renderer = EvaluationRenderer(setup.model, split, noise, responses, lossless, seed)
         results = evaluate(sessions, setup.model_folder, renderer, scratch)
+        if setup.config.alarm != AlarmConfig():
+            results.unmeasured.append("the configuration's alarm: the protocol uses the defaults")
     click.echo(report.json_lines(results) if as_json else report.markdown(results), nl=False)
     if out:
         report.write(results, out, "" if as_recorded else write_plots(results, out))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_intox.check import Check
+from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.events import Scored, State, StateChanged, Summary
 from edge_intox.frontend.segmenter import WINDOW_S
@@ -52,8 +53,9 @@ def outcome(
     trip: SessionFeatures,
     pair: object = None,
     driver: str | None = None,
+    config: Config = Config(),  # noqa: B008 (frozen)
 ) -> Outcome:
-    detector = Detector(model, *profiles, driver=driver)
+    detector = Detector(model, *profiles, driver=driver, config=config)
     scored: list[Scored] = []
     assessed, ever_referred, alarm_after_s = False, False, None
     for event in detector.process(trip.stream):

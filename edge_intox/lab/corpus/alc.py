@@ -81,6 +81,7 @@ def read_alc(files: Sequence[Path], channel: str) -> Iterator[Recording]:
                 splits.get(speaker, "train" if splits else ""),
                 intoxicated=drank and _permille(session, facts[session]) > LIMIT_PERMILLE,
                 enrolls=unpaired,
+                drank=drank,
                 control=control,
                 sex=facts[session].get("sex", "").lower()[:1],
                 unpaired=unpaired,

@@ -45,6 +45,7 @@ def _recording(manifest: Path, spellings: dict[str, str], row: Row) -> Recording
         split,
         intoxicated,
         enrolls=not drank,
+        drank=drank,
         sex=row.get("sex", "").lower()[:1],
         style=row.get("style", "").lower(),
     )

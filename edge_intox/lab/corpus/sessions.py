@@ -28,6 +28,7 @@ class Occasion:
     split: str = ""
     intoxicated: bool | None = None  # None: unlabelled, and taken to be sober
     enrolls: bool = True  # False after any drinking, and for prompts that are kept for testing
+    drank: bool = False  # at all, even if not to the limit
     control: bool = False  # a sober session recorded to measure false alarms on another day
     sex: str = ""
     style: str = ""

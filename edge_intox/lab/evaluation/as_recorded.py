@@ -7,21 +7,34 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_intox.audio.recording import read_channels
+from edge_intox.config import Config
 from edge_intox.errors import CorpusError
 from edge_intox.lab.cache import DiskCache
 from edge_intox.lab.corpus.cohorts import EVERY_ROLE, listed, recognized
 from edge_intox.lab.corpus.marking import any_simulated
-from edge_intox.lab.corpus.sessions import SPLITS, Session, by_speaker, with_a_sober_trip
+from edge_intox.lab.corpus.sessions import (
+    LIMIT_PERMILLE,
+    SPLITS,
+    Session,
+    by_speaker,
+    with_a_sober_trip,
+)
 from edge_intox.lab.evaluation.figures import Figure, Row
 from edge_intox.lab.evaluation.results import LABELLED, Results
-from edge_intox.lab.features import NATURAL, SessionFeatures
-from edge_intox.lab.outcomes import outcomes
-from edge_intox.lab.recorded import as_recorded
+from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract_as_stored
+from edge_intox.lab.outcomes import outcome
 from edge_intox.lab.trials import trials
+from edge_intox.model.extractor import FeatureExtractor
 from edge_intox.model.folder import Model
 
+UNDER_THE_LIMIT = f"after drinking, at up to {LIMIT_PERMILLE} per mille"
 
-def evaluate_as_recorded(sessions: Sequence[Session], model: Model, work: Path) -> Results:
+
+def evaluate_as_recorded(
+    sessions: Sequence[Session], model: Model, config: Config, work: Path
+) -> Results:
+    model.calibration.thresholds.configured(config.alarm)  # raises before the long part
     speakers = [with_a_sober_trip(own) for split in SPLITS for own in by_speaker(sessions, split)]
     extracted = DiskCache(work).map("extracting features", partial(_extract, model), speakers)
     tested = list(trials(itertools.chain.from_iterable(extracted), model, NATURAL))
@@ -30,9 +43,11 @@ def evaluate_as_recorded(sessions: Sequence[Session], model: Model, work: Path) 
             "no speaker has 30 s of sober speech to enroll with, and another session to score. "
             "Give longer recordings, and check the session column."
         )
-    trips = list(zip(tested, outcomes(model, tested), strict=True))
-    sober = [trip for trial, trip in trips if not trial.intoxicated]
-    intoxicated = [trip for trial, trip in trips if trial.intoxicated]
+    trips = [(t, outcome(model, [t.profile], t.trip, t.pair, config=config)) for t in tested]
+    sober = [(trial, trip) for trial, trip in trips if not trial.trip.occasion.drank]
+    drank = [(trial, trip) for trial, trip in trips if trial.trip.occasion.drank]
+    intoxicated = [trip for trial, trip in drank if trial.intoxicated]
+    sober_trips = [trip for _, trip in sober]
     simulated = {
         label: any_simulated(each for each in sessions if bool(each.occasion.intoxicated) == label)
         for label in (False, True)
@@ -41,12 +56,13 @@ def evaluate_as_recorded(sessions: Sequence[Session], model: Model, work: Path) 
 
     def figures() -> Iterator[Figure]:
         for name, same_day in (("all, on another day", False), ("on the enrollment's day", True)):
-            group = [
-                t for trial, t in trips if not trial.intoxicated and trial.same_day == same_day
-            ]
+            group = [trip for trial, trip in sober if trial.same_day == same_day]
             yield from Row("Sober trips", name, group, simulated=simulated[False]).alarms()
         row = Row("Impaired trips", LABELLED, intoxicated, simulated=is_any_simulated)
-        yield from row.detection(sober)
+        yield from row.detection(sober_trips)
+        group = [trip for trial, trip in drank if not trial.intoxicated]
+        row = Row("Impaired trips", UNDER_THE_LIMIT, group, simulated=simulated[False])
+        yield from row.detection(sober_trips)
 
     notes = []
     if not intoxicated or simulated[True]:
@@ -59,12 +75,20 @@ def evaluate_as_recorded(sessions: Sequence[Session], model: Model, work: Path) 
             f"new speakers alone: {listed(seen)} helped to make this model, and flatter it"
         )
     impaired = {LABELLED + " (simulated)" * is_any_simulated: intoxicated}
-    return Results(model.basis, model.version, "all", list(figures()), notes, sober, impaired)
+    return Results(model.basis, model.version, "all", list(figures()), notes, sober_trips, impaired)
 
 
 def _extract(model: Model, own: Sequence[Session]) -> list[SessionFeatures]:
-    return [
-        features
-        for order, session in enumerate(own)
-        for features in as_recorded(model, session, order, np.concatenate(session.utterances()))
-    ]
+    return [each for item in enumerate(own) for each in _session(model, *item)]
+
+
+def _session(model: Model, order: int, session: Session) -> Iterator[SessionFeatures]:
+    """As an enrollment if it may be one, and as a trip, with the driver on any channel."""
+    source = session.occasion, order, session.time
+    audio = np.concatenate(session.utterances())  # raises if it is damaged or narrowband
+    if session.occasion.can_enroll:
+        yield SessionFeatures(*source, ENROLLMENT, np.nan, extract_as_stored(model, audio))
+    extractor = FeatureExtractor(model)
+    blocks = itertools.chain.from_iterable(map(read_channels, session.paths))
+    stream = [item for block in blocks for item in extractor.feed(block)]
+    yield SessionFeatures(*source, NATURAL, np.nan, [*stream, *extractor.finish()])

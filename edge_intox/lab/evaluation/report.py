@@ -6,9 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from edge_intox.errors import EdgeIntoxError
 from edge_intox.lab.evaluation.figures import Figure
 from edge_intox.lab.evaluation.results import Results
 from edge_intox.lab.markdown import markdown_table
+
+OPENING = "# Evaluation\n\nWritten by `edge-intox evaluate`"
 
 
 def json_lines(results: Results) -> str:
@@ -20,9 +23,7 @@ def json_lines(results: Results) -> str:
 
 def markdown(results: Results) -> str:
     lines = [
-        "# Evaluation",
-        "",
-        f"Written by `edge-intox evaluate`, on {_speakers(results)}. The model is "
+        f"{OPENING}, on {_speakers(results)}. The model is "
         f"{results.model}, and its basis is {results.basis}.",
         "Brackets hold 95% intervals, from resampling speakers. A trip is *referred* if it ends in "
         "`suspect` or `alarm`. An enrollment and a session may be paired again in other noise.",
@@ -34,6 +35,14 @@ def markdown(results: Results) -> str:
     if results.unmeasured:
         lines += ["", "## Not measured", "", *(f"- {note}" for note in results.unmeasured)]
     return "\n".join(lines) + "\n"
+
+
+def prepare(folder: Path) -> None:
+    """An earlier evaluation may be overwritten, and nothing else."""
+    page = folder / "README.md"
+    if page.exists() and not page.read_text("utf-8", "replace").startswith(OPENING):
+        raise EdgeIntoxError(f'"{page}" is no evaluation, and would be lost. Give another folder.')
+    folder.mkdir(parents=True, exist_ok=True)
 
 
 def write(results: Results, folder: Path, pictures: str = "") -> None:
