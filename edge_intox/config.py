@@ -17,7 +17,6 @@ DEVICE_PROFILES = DEVICE_STATE_FOLDER / "profiles"
 DEVICE_RUN_FOLDER = Path("/run/edge-intox")
 
 Seconds = Annotated[float, Meta(ge=1, le=7 * 24 * 3600)]
-Share = Annotated[float, Meta(gt=0, lt=1)]
 Language = Literal["en", "de"]
 Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
@@ -35,8 +34,8 @@ class AlarmConfig(_Section, frozen=True):
     hold_s: Seconds = 60.0
     stale_s: Seconds = 600.0
     # Of sober trips. By default, those that the model was calibrated for.
-    referral_share: Share | None = None
-    alarm_share: Share | None = None
+    referral_share: float | None = None
+    alarm_share: float | None = None
 
 
 class TripConfig(_Section, frozen=True):

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,8 @@ DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 20
 # Several times what all of LibriSpeech would take, with its transcripts.
 MAX_BYTES, MAX_LINES, MAX_LINE_LENGTH = 256 << 20, 1_000_000, 65_536
+# Outside these, a date is a database's way to say that there is none.
+YEARS = range(1971, 3000)
 
 
 def read_rows[Entry](
@@ -107,9 +110,11 @@ def _row(names: list[str], cells: list[str]) -> Row:
 
 
 def time_in(cell: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(cell) if cell else None
-    except ValueError:
-        raise ValueError(
-            f'time is "{cell}". Write it as 2026-03-01T08:30, or give the column another name.'
-        ) from None
+    with suppress(ValueError):
+        time = datetime.fromisoformat(cell) if cell else None
+        if not time or time.year in YEARS:
+            return time
+    raise ValueError(
+        f'time is "{cell}". Write it as 2026-03-01T08:30, leave it empty if it is not known, or '
+        "give the column another name."
+    )

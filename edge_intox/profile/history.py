@@ -1,5 +1,6 @@
 """What is kept of a driver's trips, if they agreed to a learned baseline. It holds no audio."""
 
+import math
 from collections import defaultdict
 from datetime import date, datetime
 from typing import Annotated, NamedTuple
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-# The days that were learned last are kept, with the last few trips of each.
+# The latest days are kept, with the last few trips of each.
 MAX_DAYS, MAX_TRIPS_A_DAY = 30, 3
 MAX_BYTES = 1_000_000
 
@@ -49,10 +50,22 @@ class History(msgspec.Struct, frozen=True):
     def without(self, trip_id: str) -> History:
         return replace(self, trips=tuple(each for each in self.trips if each.id != trip_id))
 
+    def without_time(self, time: datetime) -> History:
+        """A time without a zone is local."""
+        others = (e for e in self.trips if not e.time or e.time.timestamp() != time.timestamp())
+        return replace(self, trips=tuple(others))
+
     def with_trip(self, trip_id: str, trip: PastTrip) -> History:
         """It replaces any of the same id."""
+
+        def instant(each: PastTrip) -> float:
+            """Those without a time are the latest while the clock is still lost."""
+            if each.time:
+                return each.time.timestamp()
+            return -math.inf if trip.time else math.inf
+
         days: dict[date | None, list[PastTrip]] = defaultdict(list)
-        for each in (*self.without(trip_id).trips, replace(trip, id=trip_id)):
+        for each in sorted((*self.without(trip_id).trips, replace(trip, id=trip_id)), key=instant):
             days[each.day] = [*days.pop(each.day, []), each][-MAX_TRIPS_A_DAY:]
         kept = list(days.values())[-MAX_DAYS:]
         return replace(self, trips=tuple(each for day in kept for each in day))
@@ -67,3 +80,9 @@ class History(msgspec.Struct, frozen=True):
     @property
     def days(self) -> int:
         return len({trip.day for trip in self.trips})
+
+
+def standing(history: History | None, withdrawn_at: datetime | None) -> History | None:
+    """A driver may agree to learning, or withdraw, in the van or at the office. The later holds."""
+    is_withdrawn = history and withdrawn_at and withdrawn_at > history.agreed_at
+    return None if is_withdrawn else history

@@ -20,6 +20,8 @@ MAX_TWO_SPEAKERS_COSINE = 0.6
 # A window repeats a recording if their envelopes, in frames of 20 ms, correlate this well at some
 # lag. The same words, read again, do not.
 ENVELOPE_FRAME, REPEAT_CORRELATION = 320, 0.9
+# Without audio, only a window that was cut alike is known again, by its speaker embedding.
+REPEAT_COSINE = 0.97
 
 
 def fused(cosine: Floats | float, f0_difference: Floats | float) -> Floats:

@@ -15,7 +15,7 @@ from edge_intox.profile import Mode
 from edge_intox.profile.archive import Archive, Speech, write_archive
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.folder import ProfileFolder
-from edge_intox.profile.history import History, PastTrip
+from edge_intox.profile.history import History, PastTrip, standing
 from edge_intox.profile.history_file import (
     allowed,
     read_history,
@@ -140,9 +140,9 @@ class ProfileStore(ProfileFolder):
             self.require_savable(name, mode)
             enrolled = self._speech(name) if mode == "add" else None
             history = self.history(name) if mode == "add" else history
-            if not history and not withdrawn_at:
-                with suppress(ProfileError), self.archive(name) as old:
-                    withdrawn_at = _withdrawal(old)
+            with suppress(ProfileError), self.archive(name) as old:
+                if not (history := standing(history, old.withdrawn_at)):
+                    withdrawn_at = max(filter(None, [withdrawn_at, _withdrawal(old)]), default=None)
             consent = History(history.agreed_at) if history else None
             with replacing(path) as file:
                 profile = write_profile(

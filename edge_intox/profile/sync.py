@@ -1,12 +1,10 @@
 """`drivers sync`: what becomes of a van's profile when a folder offers one of that name."""
 
-from datetime import datetime
-
 from edge_intox.errors import ProfileError
 from edge_intox.model.folder import Model
 from edge_intox.profile import Synced
 from edge_intox.profile.archive import Archive
-from edge_intox.profile.history import History
+from edge_intox.profile.history import standing
 from edge_intox.profile.store import ProfileStore
 
 
@@ -25,15 +23,9 @@ def sync_profile(store: ProfileStore, name: str, offered: Archive, model: Model)
     with store.archive(name) as own:
         learned = store.history(name)
         withdrawn_at = max(filter(None, [own.withdrawn_at, offered.withdrawn_at]), default=None)
-        history = _standing(learned, withdrawn_at) or _standing(offered.history, withdrawn_at)
+        history = standing(learned, withdrawn_at) or standing(offered.history, withdrawn_at)
         source = own if own.has_audio and not offered.has_audio else offered
         if source.sessions == own.sessions and history is learned:
             return "unchanged" if source is offered else "kept"
         store.save_all(name, source.speech(), model, "replace", history, withdrawn_at)
     return "updated"
-
-
-def _standing(history: History | None, withdrawn_at: datetime | None) -> History | None:
-    """A driver may agree to learning, or withdraw, in the van or at the office. The later holds."""
-    is_withdrawn = history and withdrawn_at and withdrawn_at > history.agreed_at
-    return None if is_withdrawn else history

@@ -1,5 +1,6 @@
 """Writes a profile from its sessions, and refuses one that does not belong with the others."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache
@@ -44,6 +45,7 @@ def write_profile(
             session = speech.features(model)
             if enrolled:
                 require_addable(name, fitted, session, model)
+                _require_new_windows(name, session, fitted)
             fitted.append(session)
             if enrolled and isinstance(speech, SoberSpeech):
                 _require_new(name, new := similarity.envelopes(speech.pcm), envelopes)
@@ -60,10 +62,24 @@ def _require_new(name: str, new: Floats, enrolled: dict[int, Floats]) -> None:
     for number, old in enrolled.items():
         repeated = similarity.repeated_share(new, old) * len(new)
         if repeated > MAX_REPEATED_SHARE * min(len(new), len(old)):
-            raise EnrollmentError(
-                f'this recording is already in session {number} of "{name}". '
-                "Add one from another day."
-            )
+            raise _repeated(name, number)
+
+
+def _require_new_windows(name: str, new: SoberSession, enrolled: list[SoberSession]) -> None:
+    """The same where either has no audio."""
+    for number, old in enumerate(enrolled, 1):
+        pairs = itertools.product(new.windows, old.windows)
+        repeated = sum(
+            a.speaker_embedding @ b.speaker_embedding > similarity.REPEAT_COSINE for a, b in pairs
+        )
+        if repeated > MAX_REPEATED_SHARE * min(len(new.windows), len(old.windows)):
+            raise _repeated(name, number)
+
+
+def _repeated(name: str, number: int) -> EnrollmentError:
+    return EnrollmentError(
+        f'this recording is already in session {number} of "{name}". Add one from another day.'
+    )
 
 
 def too_many_sessions(name: str) -> ProfileError:

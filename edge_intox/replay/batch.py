@@ -1,8 +1,11 @@
 """Runs the cases, in one process or in several."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +19,7 @@ from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
 from edge_intox.events import Event, Summary
 from edge_intox.model.folder import Model
-from edge_intox.profile.profile import AnyProfile
+from edge_intox.profile.profile import AnyProfile, Profile
 from edge_intox.replay.cases import Case
 from edge_intox.replay.trace import Trace, TraceRecorder
 
@@ -68,7 +71,8 @@ class Replayer:
             yield from items
 
     def detector(self, case: Case) -> Detector:
-        return Detector(self.model, *self.profiles, driver=case.driver, config=self.config)
+        profiles = (each.changed(partial(_without_trip, case.time)) for each in self.profiles)
+        return Detector(self.model, *profiles, driver=case.driver, config=self.config)
 
     def replay(self, case: Case, detector: Detector) -> Iterator[Event | Position | Result]:
         tracer = TraceRecorder(detector) if self.traces else None
@@ -93,3 +97,10 @@ class Replayer:
             for each in self.replay(case, self.detector(case))
             if not isinstance(each, Position)
         ]
+
+
+def _without_trip(time: datetime | None, profile: Profile) -> Profile:
+    """A recording that has been learned from must not be its own baseline."""
+    if not (time and profile.history):
+        return profile
+    return dataclasses.replace(profile, history=profile.history.without_time(time))

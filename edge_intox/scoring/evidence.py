@@ -86,8 +86,7 @@ class Evidence:
 
     def mean_changes(self, name: str) -> dict[str, float]:
         """Over the whole trip, in true units, by each cue's key."""
-        changes = self._scorer(name).changes(pooled(self._parts[name]), math.inf)
-        return in_true_units({cue: each.change for cue, each in changes.items()})
+        return in_true_units(self._scorer(name).measured_changes(pooled(self._parts[name])))
 
     def past_trip(self, name: str) -> PastTrip:
         return as_past_trip(pooled(self._parts[name]), self.baseline(name), self.model)

@@ -12,10 +12,13 @@ as the trip goes on, so the LLR levels off. A learned baseline moves what is exp
 the terms in B and N.
 """
 
+import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Calibration, Cause, SoberVariation
@@ -105,17 +108,25 @@ class LlrScorer:
             name: CueChange(*pair) for name, pair in zip(self._cues, pairs.tolist(), strict=True)
         }
 
+    def measured_changes(self, mean: MeanDelta) -> dict[str, float]:
+        """Of the cues that both the enrollment and the trip hold."""
+        changes = [each.change for each in self.changes(mean, math.inf).values()]
+        return self._by_cue(changes, np.asarray(mean.weights) > 0)
+
     def drift(self) -> dict[str, float]:
         """How far learning has moved each cue's baseline, in the units of what it measures."""
         offset = self.learned.drift() if self.learned else np.zeros(len(self._cues))
-        return dict(
-            zip(self._cues, (offset * self._is_enrolled / self._gains).tolist(), strict=True)
-        )
+        return self._by_cue((offset / self._gains).tolist())
 
     def error(self, mean: MeanDelta, windows: float) -> Floats:
         """The covariance of the measurement about the trip's true mean: W/n + E m²."""
         sampling = sampling_covariance(self.within, windows, mean.weights)
         return np.asarray(sampling + self._masking_covariance * mean.masking**2)
+
+    def _by_cue(
+        self, values: list[float], is_known: NDArray[np.bool_] | bool = True
+    ) -> dict[str, float]:
+        return dict(compress(zip(self._cues, values, strict=True), self._is_enrolled & is_known))
 
     def _compared(self, mean: MeanDelta, windows: float) -> tuple[Floats, Floats]:
         """Return x and S."""

@@ -86,16 +86,42 @@ def test_recordings_are_scored_in_time_order_and_then_learned(tmp_path, wav, sob
     assert len(learning(store)["trips"]) == 2
 
 
+def test_a_recording_that_was_learned_is_not_its_own_baseline(store):
+    store.set_learning("ana", agreed=True)
+    first, again, plain = (
+        run_json("replay", SOBER_TRIP, *learn, "--profiles", store.folder)[-1]["evidence"]
+        for learn in (["--learn"], ["--learn"], [])
+    )
+    assert first == again == plain
+
+
+def test_a_recording_is_kept_once_though_the_enrollment_has_grown(store, model, later_speech):
+    store.set_learning("ana", agreed=True)
+    run("replay", SOBER_TRIP, "--learn", "--profiles", store.folder)
+    store.save("ana", later_speech, model, "add")
+    run("replay", SOBER_TRIP, "--learn", "--profiles", store.folder)
+    assert len(store.history("ana").trips) == 1
+
+
+def test_times_in_utc_are_counted_by_their_local_dates(store, wav, sober, tmp_path):
+    store.set_learning("ana", agreed=True)
+    rows = f"{wav(sober)},2026-03-01T20:00Z\n{wav(sober[80_000:], 'b.wav')},2026-03-02T04:00Z"
+    (manifest := tmp_path / "trips.csv").write_text(f"path,time\n{rows}")
+    run("replay", manifest, "--learn", "--profiles", store.folder, env={"TZ": "NZDT-13"})
+    assert (len(store.history("ana").trips), store.history("ana").days) == (2, 1)
+
+
 def test_a_trip_that_alarmed_is_not_learned(taught):
     summary = run_json("replay", IMPAIRED_TRIP, "--learn", "--profiles", taught.folder)[-1]
     assert summary["alarms"] == 1
     assert [each.id for each in taught.history("ana").trips] == ["first"]
 
 
-def test_a_time_that_cannot_be_read_is_refused_before_anything_is_learned(taught, tmp_path):
-    (tmp_path / "trips.csv").write_text(f"path,time\n{SOBER_TRIP},3/2/26\n")
+@pytest.mark.parametrize("time", ["3/2/26", "0001-01-01T00:00:00", "9999-12-31T23:59:59"])
+def test_a_time_that_cannot_be_read_is_refused_before_anything_is_learned(taught, tmp_path, time):
+    (tmp_path / "trips.csv").write_text(f"path,time\n{SOBER_TRIP},{time}\n")
     error = refusal("replay", tmp_path / "trips.csv", "--learn", "--profiles", taught.folder)
-    assert 'time is "3/2/26"' in error
+    assert f'time is "{time}"' in error
 
 
 @pytest.mark.parametrize(
@@ -120,6 +146,15 @@ def test_it_outlasts_another_session_and_an_export(taught, model, later_speech, 
     run("drivers", "export", "ana", tmp_path / "copy", "--profiles", taught.folder)
     run("drivers", "import", tmp_path / "copy", "--profiles", tmp_path / "van")
     assert ProfileStore(tmp_path / "van").history("ana") == taught.history("ana") == history
+
+
+def test_an_older_copy_does_not_undo_a_withdrawal(taught, tmp_path):
+    places = "--profiles", taught.folder
+    run("drivers", "export", "ana", tmp_path / "copy", *places)
+    taught.set_learning("ana", agreed=False)
+    for _ in range(2):
+        run("drivers", "import", tmp_path / "copy", "--replace", *places)
+        assert (taught.history("ana"), list(files(taught))) == (None, ["ana.profile"])
 
 
 def test_a_namesake_does_not_inherit_it(taught, model, bea_speech, tmp_path):
@@ -153,7 +188,8 @@ def test_a_profile_of_format_1_can_learn(tmp_path, model):
     summary = run_json("replay", SOBER_TRIP, "--learn", "--profiles", tmp_path)[-1]
     assert (store.sessions("ana"), len(store.history("ana").trips)) == (before, 1)
     # It did not keep where its silences were cut out, so it says nothing of pauses.
-    assert summary["cues"]["pause_length_percent"] == 0
+    for reported in (summary["cues"], learning(store)["drift"]):
+        assert ("f0_semitones" in reported, "pause_length_percent" in reported) == (True, False)
 
 
 def test_it_is_bounded_and_one_busy_day_pushes_out_no_other():
@@ -163,3 +199,5 @@ def test_it_is_bounded_and_one_busy_day_pushes_out_no_other():
         history = history.with_trip(str(number), PastTrip(9, 0.0, {}, {}, time=time))
     assert (history.days, len(history.trips)) == (MAX_DAYS, MAX_DAYS - 1 + MAX_TRIPS_A_DAY)
     assert history.trips[0].time == times[-MAX_DAYS]
+    assert history.with_trip("old", PastTrip(9, 0.0, {}, {}, time=times[0])) == history
+    assert history.with_trip("undated", PastTrip(9, 0.0, {}, {})).trips[-1].id == "undated"

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from edge_intox import Model, ProfileStore
-from edge_intox.errors import ProfileError
+from edge_intox.errors import EnrollmentError, ProfileError
 from edge_intox.features.cues import supported_cues
 from edge_intox.profile.history import PastTrip
 from edge_intox.profile.session import Consent
@@ -163,3 +163,9 @@ def test_an_export_of_everybody_is_whole_or_nothing(office, tmp_path):
     office.path("bea").write_bytes(b"junk")
     assert "is damaged" in refusal(*export, tmp_path / "stick")
     assert not list((tmp_path / "stick").iterdir())
+
+
+def test_a_recording_cannot_be_added_again_once_its_audio_is_gone(store, model, speech, tmp_path):
+    bare = without_audio(store, model, tmp_path / "bare")
+    with pytest.raises(EnrollmentError, match="already in session 1"):
+        bare.save("ana", speech, model, "add")

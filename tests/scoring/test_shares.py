@@ -45,7 +45,7 @@ def test_a_fleets_share_decides_the_state(model, profile, impaired):
     [
         ("referral_share: 0.5", "supports only 0.02 to 0.15"),
         ("alarm_share: 0.0001", "supports only 0.002 to 0.02"),
-        ("referral_share: 5", "referral_share"),
+        ("referral_share: 5", "supports only 0.02 to 0.15"),
     ],
 )
 def test_a_share_beyond_the_calibration_is_refused(store, tmp_path, shares, cause):

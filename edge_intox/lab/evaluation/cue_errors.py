@@ -51,8 +51,9 @@ def errors(
         row = Row("The cues' errors, in sober sds", name, twins, simulated=False)
         for key, cue in CUES.items():
             usual = [each.cues[key] for each in sober if key in each.cues]
-            if twins and len(usual) > 1 and (variance := float(np.var(usual))):
-                squares = [(t.speaker, t.cues[key] ** 2 / variance) for t in twins]
+            measured = [each for each in twins if key in each.cues]
+            if measured and len(usual) > 1 and (variance := float(np.var(usual))):
+                squares = [(t.speaker, t.cues[key] ** 2 / variance) for t in measured]
                 yield row.figure(cue, "number", statistics.root_mean(squares))
 
 
