@@ -5,15 +5,15 @@ It joins four parts. The `FeatureExtractor` cuts speech into windows and measure
 `Trip` turns the scores into a state.
 """
 
-import unicodedata
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
+from typing import get_args
 
 import msgspec
 
 from edge_intox.audio import Block, Gap
 from edge_intox.config import Config
-from edge_intox.errors import ProfileError
+from edge_intox.errors import AudioError, ConfigError, ModelError, ProfileError
 from edge_intox.events import (
     Event,
     Health,
@@ -32,6 +32,7 @@ from edge_intox.model.calibration import Thresholds
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures
 from edge_intox.model.folder import Model
 from edge_intox.profile.history import Lesson
+from edge_intox.profile.names import composed
 from edge_intox.profile.profile import AnyProfile
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.scoring.llr import CueChange
@@ -61,6 +62,7 @@ class Detector:
         driver: str | None = None,
         config: Config = Config(),  # noqa: B008 (frozen)
     ) -> None:
+        _require_parts(model, profiles, config)
         self.model, self._profiles, self._config = model, profiles, config
         self._driver = None if driver is None else self._enrolled(driver)
         self._extractor = FeatureExtractor(model)
@@ -98,6 +100,10 @@ class Detector:
 
     def wait(self, seconds: float, status: Outage | None = None, detail: str = "") -> list[Event]:
         """Let time pass unheard. With a `status`, the state is `unknown` until sound arrives."""
+        if status and status not in (known := get_args(Outage)):
+            raise AudioError(
+                f"{status!r} is no status to wait in. Give one of: {', '.join(known)}."
+            )
         events = self.finish()
         if status:
             events += self._on_health(self._health.on_outage(self.t, status, detail))
@@ -136,6 +142,7 @@ class Detector:
 
     def use(self, model: Model, *profiles: AnyProfile, config: Config) -> list[Event]:
         """Go on with the trip, with new profiles, settings or a new model."""
+        _require_parts(model, profiles, config)
         changes = self._trip.use(self.t, Evidence(model, profiles), config)
         earlier, is_same_model = self._verifier, model is self.model
         self.model, self._profiles, self._config = model, profiles, config
@@ -149,7 +156,7 @@ class Detector:
     def forget(self, name: str) -> list[Event]:
         """Erase a driver and their profile. If the state is about them, the trip ends, unless
         somebody else has alarmed in it."""
-        events, now = self.process([]), self._trip.now
+        name, events, now = _name(name), self.process([]), self._trip.now
         was_about, ends_trip = now.driver, now.ends_with(name)
         others = [profile for profile in self._profiles if profile.name != name]
         self._driver = None if self._driver == name else self._driver
@@ -186,12 +193,13 @@ class Detector:
 
     def cues(self, driver: str) -> dict[str, CueChange]:
         """What that driver's evidence now rests on. Empty until they have been scored."""
-        changes = self._trip.evidence.changes(driver)
+        changes = self._trip.evidence.changes(_name(driver))
         return {CUES[name].label: change for name, change in changes.items()}
 
     def moved_cues(self, driver: str) -> list[Reason]:
-        """The reasons that a `suspect` would now have, for a driver who has been scored."""
-        return self._trip.evidence.moved_cues(driver)
+        """The reasons that a `suspect` would now have. Empty until they have been scored."""
+        driver, evidence = _name(driver), self._trip.evidence
+        return evidence.moved_cues(driver) if driver in evidence else []
 
     def summary(self, file: str | None = None) -> Summary:
         """The present state, with the counts of the whole stream."""
@@ -294,11 +302,31 @@ class Detector:
         self._channels = SpeakerChannels(lead=thresholds.score_std)
 
     def _enrolled(self, name: str) -> str:
-        name = unicodedata.normalize("NFC", name)
+        name = _name(name)
         if name not in (names := sorted(profile.name for profile in self._profiles)):
             enrolled = ", ".join(names) or "nobody"
             raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')
         return name
+
+
+def _require_parts(model: object, profiles: Iterable[object], config: object) -> None:
+    if not isinstance(model, Model):
+        raise ModelError(f"a {type(model).__name__} is no model. Give what Model.load() returns.")
+    if not isinstance(config, Config):
+        raise ConfigError(f"a {type(config).__name__} is no configuration. Give a Config.")
+    for profile in profiles:
+        if not isinstance(profile, AnyProfile):
+            raise ProfileError(
+                f"a {type(profile).__name__} is no profile. Give what ProfileStore.load() returns, "
+                "each as an argument of its own."
+            )
+
+
+def _name(given: object) -> str:
+    """As profiles have it, however its accents were typed."""
+    if not isinstance(given, str):
+        raise ProfileError(f"a {type(given).__name__} is no driver's name. Give a str.")
+    return composed(given)
 
 
 def _drained[Item](items: deque[Item]) -> list[Item]:

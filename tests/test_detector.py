@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from edge_intox import Config, Detector, Enrollment
 from edge_intox.audio import Gap
 from edge_intox.config import AlarmConfig, TripConfig
-from edge_intox.errors import AudioError, ProfileError
+from edge_intox.errors import AudioError, EdgeIntoxError, ProfileError
 from edge_intox.events import Health, Scored, Skip, State, StateChanged, to_json
 from edge_intox.lab.simulator.noise import tune
 from edge_intox.profile.profile import Profile
@@ -251,3 +251,28 @@ def test_a_cue_that_moved_away_from_alcohol_is_no_reason(model, profile, moved, 
     cues = [moved.get(cue, -1e-6) for cue in model.calibration.cues]
     evidence.means["ana"] = MeanDelta(9, np.add(cues, sober.bias), 0.0)
     assert [getattr(each, "cue", None) for each in evidence.moved_cues("ana")] == named
+
+
+@pytest.mark.parametrize(
+    ("misuse", "said"),
+    [
+        (lambda model, ana: Detector(model, [ana]), "list is no profile"),
+        (lambda model, ana: Detector(model, "ana"), "str is no profile"),
+        (lambda model, ana: Detector(ana, model), "Profile is no model"),
+        (lambda model, ana: Detector(model, ana, config={}), "dict is no configuration"),
+        (lambda model, ana: Detector(model).use(model, [ana], config=Config()), "no profile"),
+        (lambda model, ana: Detector(model, ana).wait(3, "bogus"), "paused"),
+        (lambda model, ana: Detector(model, ana).name_driver(None), "no driver's name"),
+        (lambda model, ana: Detector(model, ana).forget(None), "no driver's name"),
+        (lambda model, ana: Detector(model, ana).cues(ana), "no driver's name"),
+    ],
+)
+def test_a_wrong_argument_is_named(model, profile, misuse, said):
+    with pytest.raises(EdgeIntoxError, match=said):
+        misuse(model, profile)
+
+
+@pytest.mark.parametrize("name", ["ana", "nobody"])
+def test_no_cue_has_moved_before_a_driver_is_scored(model, profile, name):
+    detector = Detector(model, profile)
+    assert (detector.cues(name), detector.moved_cues(name)) == ({}, [])
