@@ -67,6 +67,12 @@ class Broker:
         self._process.send_signal(how)
         self._process.wait()
 
+    def change_acl(self, acl):
+        """Its clients stay connected."""
+        (self._folder / "acl").write_text(f"user van\n{acl}\n")
+        self._process.send_signal(signal.SIGHUP)
+        time.sleep(0.5)
+
     def restart(self, **options):
         self.stop()
         self.start(**options)

@@ -219,6 +219,8 @@ class Service:
             and worker.output.pseudonym_key == outputs[name].pseudonym_key
         }
         self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
+        for worker in kept.values():
+            worker.output.retry_refused()
         self.runner.use(new)
         self._outputs = {k: kept.get(k) or self.publisher.add(k, v) for k, v in outputs.items()}
 

@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import ClassVar
 from weakref import WeakSet
 
@@ -13,19 +13,25 @@ from edge_intox.errors import OutputError
 from edge_intox.events import to_json
 from edge_intox.outputs.board import board_name
 from edge_intox.outputs.envelope import Envelope
-from edge_intox.outputs.mqtt_connection import NOT_AUTHORIZED, Connection, refusal
+from edge_intox.outputs.mqtt_connection import Connection, refusal
 from edge_intox.outputs.mqtt_login import Login
 from edge_intox.outputs.mqtt_probe import probe
-from edge_intox.outputs.output import Output
+from edge_intox.outputs.mqtt_refusals import Refusals
+from edge_intox.outputs.output import Output, RefusedError
 from edge_intox.outputs.queue import Keep
 
 # A connection or an acknowledgement that takes longer is a fault, but is still waited for.
 PATIENCE_S = 5
 MAX_RETRY_S = 8
+# For a refusal that costs the connection, since the last will is then sent at each attempt.
+MAX_COSTLY_RETRY_S = 60
 
 
 class Mqtt(Output):
-    """`send` returns once the broker has acknowledged, so the offline queue is the queue."""
+    """`send` returns once the broker has acknowledged, so the offline queue is the queue.
+
+    A refused message holds up only the later ones on its own topic, which so stay in order.
+    """
 
     retry_s = 1.0
     heartbeat_s = 2.0
@@ -36,26 +42,34 @@ class Mqtt(Output):
         self._config, self._vehicle, self._login = config, vehicle, Login(config)
         self._prefix = f"{config.topic}/{vehicle}"
         self._connection: Connection | None = None
-        self._is_announced = self._is_closed = False
+        self._is_closed = False
         self._retained: dict[str, Envelope] = {}  # by leaf of the topic: the last that was sent
-        self._refused: dict[str, str] = {}  # likewise: why
+        self._unannounced: set[str] = set()  # the leaves that this connection has yet to repeat
+        self._refusals = Refusals()
         self._sent_s: float | None = None  # when the message that awaits its answer went
         self._lock = threading.Lock()
 
     def warning(self) -> str | None:
         if (sent_s := self._sent_s) and uptime_s() - sent_s > PATIENCE_S:
             return f"{self._config.host} has yet to acknowledge a message. Check the network."
-        return next(iter(self._refused.copy().values()), None)
+        return self._refusals.why()
 
     def prepare(self, waiting: Sequence[Envelope]) -> None:
         try:
             self._connect().wait_until_open(PATIENCE_S)
-            if not self._is_announced:
-                self._announce(waiting)
+            self._announce(waiting)
         except OutputError:
             if not self._connection or self._connection.is_over:
                 self.retry_s = min(2 * self.retry_s, MAX_RETRY_S)
             raise
+        self._refusals.keep_only({*map(_leaf, waiting), *self._unannounced})
+
+    def next_of(self, waiting: Sequence[Envelope]) -> Envelope | None:
+        paused = self._refusals.paused()
+        return next((message for message in waiting if _leaf(message) not in paused), None)
+
+    def retry_refused(self) -> None:
+        self._refusals.end_pauses()
 
     def send(self, message: Envelope) -> None:
         leaf = _leaf(message)
@@ -78,8 +92,8 @@ class Mqtt(Output):
         """Two clients of one name push each other off, and a broker may allow only `client_id`."""
         for other in list(self._in_use):
             if (other._config, other._vehicle) == (self._config, self._vehicle):
-                if other._refused:
-                    raise OutputError(other.warning())
+                if why := other._refusals.renewed(PATIENCE_S):
+                    raise OutputError(why)
                 if self._config.client_id:
                     return probe(other._connect(), self._prefix)
         connection = Connection(self._config, self._login, self._client_id("doctor"), None)
@@ -104,7 +118,7 @@ class Mqtt(Output):
             if not self._connection or self._connection.is_over:
                 name, will_topic = self._client_id(self._vehicle), f"{self._prefix}/availability"
                 self._connection = Connection(self._config, self._login, name, will_topic)
-                self._is_announced = False
+                self._unannounced = {*self._retained, "availability"}
                 self._in_use.add(self)
             return self._connection
 
@@ -113,12 +127,14 @@ class Mqtt(Output):
 
     def _announce(self, waiting: Sequence[Envelope]) -> None:
         """The broker may have restarted, and forgotten what no waiting message will tell it."""
-        coming = {_leaf(message) for message in waiting if message.is_retained}
-        for leaf in self._retained.keys() - coming:
-            if message := self._retained.get(leaf):
-                self._send(dataclasses.replace(message, is_superseded=False))
-        self._publish("availability", "online", retain=True)
-        self._is_announced = True
+        self._unannounced -= {_leaf(message) for message in waiting if message.is_retained}
+        for leaf in sorted(self._unannounced - self._refusals.paused(), reverse=True):
+            with suppress(RefusedError):
+                if leaf == "availability":  # the last, so that `online` finds the others current
+                    self._publish(leaf, "online", retain=True)
+                elif message := self._retained.get(leaf):
+                    self._send(dataclasses.replace(message, is_superseded=False))
+                self._unannounced.discard(leaf)
 
     def _send(self, message: Envelope) -> None:
         # One that waited while the vehicle was renamed must agree with its topic.
@@ -131,17 +147,15 @@ class Mqtt(Output):
         connection = self._connection or self._connect()
         topic, self._sent_s = f"{self._prefix}/{leaf}", uptime_s()
         try:
-            answer = connection.publish(topic, payload, retain=retain)
+            if (answer := connection.publish(topic, payload, retain=retain)).is_failure:
+                raise refusal(connection.address, topic, answer)
+        except RefusedError as error:
+            max_pause_s = MAX_COSTLY_RETRY_S if connection.is_over else MAX_RETRY_S
+            self._refusals.add(leaf, str(error), max_pause_s)
+            raise
         finally:
             self._sent_s = None
-        if not answer.is_failure:
-            self._refused.pop(leaf, None)
-            return
-        self._refused[leaf] = str(error := refusal(connection.address, topic, answer))
-        # A state waits until it is taken. A forbidden topic of another kind must not hold it up.
-        if leaf == "state" or answer != NOT_AUTHORIZED:
-            self.retry_s = min(2 * self.retry_s, MAX_RETRY_S)
-            raise error
+        self._refusals.remove(leaf)
 
 
 def _leaf(message: Envelope) -> str:

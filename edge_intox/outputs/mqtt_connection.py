@@ -17,6 +17,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
 from edge_intox.outputs.mqtt_login import Login
+from edge_intox.outputs.output import RefusedError
 
 AT_LEAST_ONCE = 1
 # The broker announces a silent client's last will after one and a half times this.
@@ -31,6 +32,9 @@ GOODBYE_TIMEOUT_S = 2
 VERSIONS = (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311)
 # Reason codes of MQTT 5, to which paho converts those of 3.1.1.
 UNSUPPORTED_VERSION, BAD_LOGIN, NOT_AUTHORIZED, RETAIN_NOT_SUPPORTED = 0x84, 0x86, 0x87, 0x9A
+PROTOCOL_ERROR, PACKET_TOO_LARGE, QOS_NOT_SUPPORTED = 0x82, 0x95, 0x9B
+# mosquitto's message_size_limit puts the first in a PUBACK, which paho then takes for the second.
+TOO_LARGE = (PACKET_TOO_LARGE, PROTOCOL_ERROR)
 
 
 class Connection:
@@ -42,11 +46,12 @@ class Connection:
         self._port = port_of(config)
         self.address = f"{config.host}:{self._port}"
         self.version = VERSIONS[0]
-        self.retains = True  # unless the broker says otherwise
+        self.lack: str | None = None  # of something that we need, as the broker has told it
         self.is_open = self.is_over = False
         self._client: Client | None = None
         self._cause: str | None = None
         self._answer: ReasonCode | None = None  # to CONNECT
+        self._farewell: ReasonCode | None = None  # why it was hung up
         self._acks: dict[int, ReasonCode] = {}
         self._is_closing = self._has_hung_up = False
         self._changed = threading.Condition()
@@ -69,7 +74,10 @@ class Connection:
             mid = client.publish(topic, payload, AT_LEAST_ONCE, retain).mid
         if (answer := self._acknowledgement(mid, timeout_s)) is None:
             self._cause = self._cause or (None if self._has_hung_up else "no acknowledgement")
+            is_too_large = payload and self._farewell and self._farewell.value in TOO_LARGE
             self.close()
+            if is_too_large:
+                raise too_large(self.address, topic, len(payload.encode()))
             raise self._unreachable()
         return answer
 
@@ -105,7 +113,7 @@ class Connection:
 
     def _converse(self) -> None:
         """Return once the broker, the network or `close` has ended it."""
-        self._answer, self._cause, self._has_hung_up = None, None, False
+        self._answer, self._farewell, self._cause, self._has_hung_up = None, None, None, False
         client = self._new_client()
         client.connect(self._config.host, self._port, KEEPALIVE_S)
         with self._changed:
@@ -143,9 +151,7 @@ class Connection:
         with self._changed:
             self._answer, self.is_open = code, not code.is_failure
             self._cause = f"refused: {code}" if code.is_failure else None
-            self.retains = (
-                code != RETAIN_NOT_SUPPORTED and getattr(offer, "RetainAvailable", 1) != 0
-            )
+            self.lack = _lack(self.address, code, offer)
             self._changed.notify_all()
 
     def _on_publish(self, _: Client, __: object, mid: int, code: ReasonCode, ___: object) -> None:
@@ -153,8 +159,11 @@ class Connection:
             self._acks[mid] = code
             self._changed.notify_all()
 
-    def _on_disconnect(self, *_: object) -> None:
+    def _on_disconnect(
+        self, _: Client, __: object, ___: object, code: ReasonCode, ____: object
+    ) -> None:
         with self._changed:
+            self._farewell = self._farewell or code
             self._has_hung_up, self.is_open = True, False
             self._changed.notify_all()
 
@@ -168,8 +177,8 @@ class Connection:
             self._changed.notify_all()
 
     def _unreachable(self) -> OutputError:
-        if not self.retains:
-            return refuses_retained(self.address)
+        if self.lack:
+            return OutputError(self.lack)
         cause = self._cause or ("the connection broke" if self._has_hung_up else "no answer")
         return OutputError(
             f"cannot reach {self.address} ({cause}). "
@@ -202,15 +211,29 @@ def new_client(
     return client
 
 
-def refuses_retained(address: str) -> OutputError:
-    return OutputError(
-        f"{address} refuses retained messages, which carry the state. Allow them at the broker "
-        "(mosquitto: retain_available; AWS IoT: iot:RetainPublish)."
+def _lack(address: str, answer: ReasonCode, offer: Properties | None) -> str | None:
+    if answer == QOS_NOT_SUPPORTED or getattr(offer, "MaximumQoS", 1) == 0:
+        return (
+            f"{address} refuses QoS 1, without which no message is acknowledged. Allow it at the "
+            "broker (mosquitto: max_qos)."
+        )
+    if answer == RETAIN_NOT_SUPPORTED or getattr(offer, "RetainAvailable", 1) == 0:
+        return (
+            f"{address} refuses retained messages, which carry the state. Allow them at the broker "
+            "(mosquitto: retain_available; AWS IoT: iot:RetainPublish)."
+        )
+    return None
+
+
+def too_large(address: str, topic: str, size_bytes: int) -> RefusedError:
+    return RefusedError(
+        f"{address} refuses a message of {size_bytes} bytes on {topic}. Raise the broker's limit "
+        "on size (mosquitto: message_size_limit and max_packet_size)."
     )
 
 
-def refusal(address: str, topic: str, answer: ReasonCode) -> OutputError:
-    return OutputError(
+def refusal(address: str, topic: str, answer: ReasonCode) -> RefusedError:
+    return RefusedError(
         f"{address} refuses messages on {topic} ({answer}). Let this client write that topic in "
         "the broker's ACL or policy, or set outputs.mqtt.topic."
     )

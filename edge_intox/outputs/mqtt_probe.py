@@ -3,21 +3,18 @@
 from paho.mqtt.enums import MQTTProtocolVersion
 
 from edge_intox.errors import OutputError
-from edge_intox.outputs.mqtt_connection import (
-    HANDSHAKE_TIMEOUT_S,
-    Connection,
-    refusal,
-    refuses_retained,
-)
+from edge_intox.outputs.mqtt_connection import HANDSHAKE_TIMEOUT_S, Connection, refusal
 
 LEAVES = ("state", "health", "summary", "availability")
+# Our largest messages: a summary that shares its cues, and health with the most problems.
+LARGEST_BYTES = 4096
 
 
 def probe(connection: Connection, prefix: str) -> str:
     address = connection.address
     connection.wait_until_open(HANDSHAKE_TIMEOUT_S)
-    if not connection.retains:
-        raise refuses_retained(address)
+    if connection.lack:
+        raise OutputError(connection.lack)
     try:
         # An empty message needs the right to retain, and is not kept.
         answer = connection.publish(
@@ -26,7 +23,7 @@ def probe(connection: Connection, prefix: str) -> str:
     except OutputError as error:
         raise OutputError(
             f"{address} accepts us, but not a retained message on {prefix}/doctor. At the broker, "
-            f"allow retained messages, and let this client write {prefix}/#."
+            f"allow retained messages and QoS 1, and let this client write {prefix}/#."
         ) from error
     if answer.is_failure:
         # The ACL may list our topics one by one. Not retained, or it would erase what is there.
@@ -34,7 +31,10 @@ def probe(connection: Connection, prefix: str) -> str:
             answer = connection.publish(topic, "", retain=False, timeout_s=HANDSHAKE_TIMEOUT_S)
             if answer.is_failure:
                 raise refusal(address, topic, answer)
+    # It raises if that is too large. An answer from the ACL does not matter.
+    padding = " " * LARGEST_BYTES
+    connection.publish(f"{prefix}/doctor", padding, retain=False, timeout_s=HANDSHAKE_TIMEOUT_S)
     found = f"{address} accepts us, for {prefix}/"
     if connection.version is MQTTProtocolVersion.MQTTv5:
         return found
-    return f"{found}. It speaks MQTT 3.1.1, which does not tell if its ACL drops our messages"
+    return f"{found}. It speaks MQTT 3.1.1, which does not tell if it drops our messages"

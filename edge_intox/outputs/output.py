@@ -13,6 +13,10 @@ class UnconfirmedError(OutputError):
     """The receiver may have acted before it failed, such as by sending a text. Repeats are few."""
 
 
+class RefusedError(OutputError):
+    """The receiver works, but will not take this message now. It stays in the queue."""
+
+
 class Output(ABC):
     """Has a thread to itself, so it may block. It raises `OutputError` to be tried again."""
 
@@ -31,6 +35,13 @@ class Output(ABC):
 
     def prepare(self, waiting: Sequence[Envelope]) -> None:  # noqa: B027 (optional)
         """Wait here for a connection: until `send`, a message can still be erased."""
+
+    def next_of(self, waiting: Sequence[Envelope]) -> Envelope | None:
+        """Which to send now. An output that raises `RefusedError` passes over some for a while."""
+        return next(iter(waiting), None)
+
+    def retry_refused(self) -> None:  # noqa: B027 (optional)
+        """The receiver may have been mended, so pass over nothing. Called from any thread."""
 
     def forget(self, driver: str) -> None:  # noqa: B027 (optional)
         """Erase them from whatever it would send again. Called from any thread."""

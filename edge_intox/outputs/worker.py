@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from edge_intox.clock import uptime_s
 from edge_intox.errors import OutputError
 from edge_intox.outputs.envelope import Envelope
-from edge_intox.outputs.output import Output, UnconfirmedError
+from edge_intox.outputs.output import Output, RefusedError, UnconfirmedError
 from edge_intox.outputs.queue import Keep, MessageQueue, latest
 
 # A message that the receiver may have acted on is tried this often in a row.
@@ -20,6 +20,8 @@ LATE_RETRIES_S = (60, 600, 3600)
 OVERDUE_S = 2.0
 # For a send that ended as the output was closed to be counted, and so not be repeated.
 SETTLE_S = 0.1
+# While only refused messages wait, a new one is noticed this soon.
+LOOK_EVERY_S = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +65,14 @@ class OutputWorker:
         while (is_waiting := queue.wait(output.heartbeat_s)) or not queue.closed.is_set():
             if self._is_stopped:
                 return
+            was_closed = queue.closed.is_set()  # so its last messages are already there
             try:
-                if is_waiting:
-                    self._send_oldest()
-                else:
+                if not is_waiting:
                     output.heartbeat()
+                elif not self._send_next():
+                    if was_closed:
+                        return
+                    queue.closed.wait(LOOK_EVERY_S)
             except (OutputError, OSError) as error:
                 self._note(str(error))
                 if queue.closed.wait(output.retry_s):
@@ -77,17 +82,19 @@ class OutputWorker:
                 self._note(None)
                 self._retry_missed()
 
-    def _send_oldest(self) -> None:
+    def _send_next(self) -> bool:
+        """Return False if none can be tried now."""
         self.output.prepare(list(self.queue.waiting()))
-        if not (waiting := self.queue.waiting()):
-            return
-        message = next(iter(waiting))
+        if not (message := self.output.next_of(waiting := list(self.queue.waiting()))):
+            return False
         is_superseded = message.is_retained and message not in latest(waiting)
         key = self.output.pseudonym_key
         try:
             self.output.send(
                 dataclasses.replace(message, is_superseded=is_superseded, pseudonym_key=key)
             )
+        except RefusedError:
+            return True
         except UnconfirmedError:
             attempts = self._attempts.setdefault(message, [])
             attempts.append(uptime_s())
@@ -95,6 +102,7 @@ class OutputWorker:
                 self.queue.give_up(message)
             raise
         self.queue.done(message)
+        return True
 
     def _retry_missed(self) -> None:
         for message in self.queue.missed():

@@ -109,3 +109,23 @@ def test_it_is_erased_even_if_the_profile_was_removed_by_hand(daemon, store, tri
     daemon.run("drivers", "delete", "ana")
     assert '"ana"' not in stored(daemon) + daemon.trip_file().read_text()
     assert 'no driver "ana"' in daemon.run("drivers", "delete", "ana", status=2).stderr
+
+
+def test_a_refused_summary_outlasts_a_restart_and_goes_at_a_reload(daemon, store, broker):
+    leaves = ["state", "health", "availability"]
+    broker.restart(acl="\n".join(f"topic write edge-intox/van-7/{leaf}" for leaf in leaves))
+    configure(daemon, store, broker.settings)
+    daemon.start()
+    trip = daemon.status()["trip"]
+    daemon.tell("reset")
+    eventually(lambda: '"summary"' in stored(daemon))
+    daemon.stop()
+    daemon.start()
+    time.sleep(7)  # by when the next attempt is seconds away
+    assert "van-7/summary (Not authorized)" in daemon.status()["outputs"]["mqtt"]
+    with broker.subscription() as received:
+        broker.change_acl("topic write edge-intox/van-7/#")
+        daemon.tell("reload")
+        eventually(lambda: daemon.status()["outputs"] == {"mqtt": "ok"}, within_s=3)
+        assert eventually(lambda: payloads(received, "summary"))[0]["trip"] == trip
+    eventually(lambda: not stored(daemon))

@@ -37,8 +37,9 @@ def test_working_outputs_are_checked_without_being_told_anything(daemon, broker,
     daemon.configure(outputs={"command": hook.settings, "mqtt": broker.settings})
     with broker.subscription() as received:
         assert set(faults(daemon)) == {"microphone", "profiles"}
-    # To see an ACL, it must publish something: an empty message that is not retained.
-    assert (received, hook.heard("state")) == ([("edge-intox/van-7/doctor", "", False)], [])
+    # To see an ACL or a limit on size, it must publish something: blanks that are not retained.
+    blanks = {(topic, payload.strip(), retained) for topic, payload, retained in received}
+    assert (blanks, hook.heard("state")) == ({("edge-intox/van-7/doctor", "", False)}, [])
 
 
 def test_a_wrong_answer_from_the_network_is_found(daemon, short_folder):

@@ -9,7 +9,7 @@ import pytest
 
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
-from edge_intox.events import Health
+from edge_intox.events import Health, State, Summary
 from edge_intox.outputs.mqtt import Mqtt
 from edge_intox.outputs.queue import SIZE
 from tests.receivers import Link, payloads
@@ -149,6 +149,62 @@ def test_a_state_that_the_acl_refuses_waits_and_is_named(broker, publisher, publ
     assert "Not authorized" in worker.fault
 
 
+def summary(reason="a"):
+    return Summary(None, "ana", State.ALARM, 1, None, 9, 60.0, "simulated", (reason,), {})
+
+
+@pytest.mark.parametrize("asks", ["nobody", "doctor"])
+def test_a_summary_that_the_acl_refuses_waits_and_holds_up_no_alarm(
+    broker, publisher, publish, asks
+):
+    leaves = ["state", "health", "availability"]
+    broker.restart(acl="\n".join(f"topic write edge-intox/van-7/{leaf}" for leaf in leaves))
+    with broker.subscription() as received:
+        worker = publisher.add("mqtt", output(broker.settings))
+        publish(summary()), publish("alarm"), publish(summary())
+        assert eventually(lambda: sequences(received)) == [2]
+        assert "van-7/summary (Not authorized)" in worker.fault
+        with pytest.raises(OutputError, match="van-7/summary"):
+            output(broker.settings).probe()
+        broker.change_acl("topic write edge-intox/van-7/#")
+        if asks == "doctor":
+            output(broker.settings).probe()
+            assert worker.fault is None
+        eventually(lambda: len(payloads(received, "summary")) == 2 and worker.fault is None)
+    assert [each["sequence"] for each in payloads(received, "summary")] == [1, 3]
+    assert (sequences(received), payloads(received, "availability")) == ([2], ["online"])
+
+
+def test_a_refusal_ends_with_its_erased_message(broker, publisher, publish):
+    broker.restart(acl="topic write edge-intox/van-7/availability")
+    worker = publisher.add("mqtt", output(broker.settings))
+    publish(summary())
+    eventually(lambda: worker.fault)
+    publisher.forget("ana")
+    eventually(lambda: worker.fault is None)
+
+
+@pytest.mark.parametrize("limit", ["message_size_limit", "max_packet_size"])
+def test_a_message_that_is_too_large_is_named_and_holds_up_no_alarm(
+    broker, publisher, publish, limit
+):
+    broker.restart(general=f"{limit} 600")
+    with broker.subscription() as received:
+        worker = publisher.add("mqtt", output(broker.settings))
+        publish(summary("a" * 600)), publish("alarm")
+        assert eventually(lambda: sequences(received))[0] == 2
+        eventually(lambda: limit in str(worker.fault))
+    broker.restart()
+    eventually(lambda: not worker.queue.waiting() and worker.fault is None)
+
+
+def test_a_broker_without_qos_1_is_named(broker, publisher, publish):
+    broker.restart(listener="max_qos 0")
+    worker = publisher.add("mqtt", output(broker.settings))
+    publish("alarm")
+    eventually(lambda: "refuses QoS 1" in str(worker.fault))
+
+
 @pytest.mark.parametrize(
     ("options", "fault"),
     [
@@ -156,6 +212,9 @@ def test_a_state_that_the_acl_refuses_waits_and_is_named(broker, publisher, publ
         ({"acl": "topic read edge-intox/#"}, "van-7/state .Not authorized"),
         ({"acl": "topic write edge-intox/van-7/state"}, "van-7/health .Not authorized"),
         ({"general": "retain_available false"}, "refuses retained"),
+        ({"listener": "max_qos 0"}, "refuses QoS 1"),
+        ({"general": "message_size_limit 600"}, "refuses a message of 4096 bytes"),
+        ({"general": "max_packet_size 600"}, "refuses a message of 4096 bytes"),
     ],
 )
 def test_doctor_fails_a_broker_that_would_drop_our_messages(broker, options, fault):
