@@ -28,11 +28,13 @@ class Converter:
             raise AudioError(f"the number of channels is {channels!r}. Give 1 or more.")
         if channel is not None and channel not in range(1, channels + 1):
             raise AudioError(
-                f"there is no channel {channel}: it has {channels}, counted from 1. "
+                f"there is no channel {channel!r}: it has {channels}, counted from 1. "
                 "Check --channel or audio.channel."
             )
         self._rate_hz, self._channels = int(rate_hz), channels
-        self._only = 1 if channels == 1 else channel
+        self._only = 1 if channels == 1 else int(channel or 0)
+        self._max_others: int | None = None  # set by the first block
+        self._has_ended = False
         self._selector: ChannelSelector | None = None
         self._main, self._others = _Resampler(self._rate_hz), dict[int, _Resampler]()
         self._waiting: list[Samples] = []  # less than a stretch
@@ -54,7 +56,12 @@ class Converter:
     def _converted(
         self, block: ArrayLike, last: bool, max_others: int
     ) -> Iterator[Samples | Channels]:
+        if self._has_ended:
+            raise AudioError("this stream has had its last block. Make a new Converter.")
+        if self._max_others not in (None, max_others):
+            raise AudioError("a stream takes either split or convert. Make a Converter for each.")
         frames = self._validated(block)
+        self._max_others, self._has_ended = max_others, last
         if self._only:
             yield self._main(frames[:, self._only - 1], last)
             return

@@ -266,6 +266,23 @@ def test_misuse_raises_our_own_error_and_leaves_the_trip(model, profile, impaire
     assert (detector.summary(), before.windows > 5) == (before, True)
 
 
+def test_a_whole_number_of_any_type_picks_a_channel():
+    assert Converter(16000, 2, 2.0).convert([[0.25, 0.5]]).tolist() == [0.5]
+    with pytest.raises(AudioError, match=r"no channel 1\.5"):
+        Converter(16000, 2, 1.5)
+
+
+@pytest.mark.parametrize(("rate_hz", "channels"), [(16000, 1), (44100, 1), (44100, 2)])
+def test_a_converter_takes_one_stream_in_one_way(rate_hz, channels):
+    converter, block = Converter(rate_hz, channels), np.zeros((999, channels))
+    converter.split(block)
+    with pytest.raises(AudioError, match="either split or convert"):
+        converter.convert(block)
+    converter.split(block, last=True)
+    with pytest.raises(AudioError, match="last block"):
+        converter.split(block)
+
+
 def test_a_thousand_channels_convert_in_small_blocks():
     converter, block = Converter(16000, 1024), np.zeros((16, 1024), np.float32)
     assert sum(len(converter.convert(block)) for _ in range(480)) == 480 * 16
