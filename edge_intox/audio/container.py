@@ -1,5 +1,6 @@
 """Opens one local file or pipe with FFmpeg, which can then reach nothing else."""
 
+import errno
 import io
 import os
 import stat
@@ -15,6 +16,9 @@ from edge_intox.errors import AudioError
 STDIN = "-"
 MAX_UNREAD_BYTES = 64 << 20  # more than any index or tag
 HEAD_BYTES = 1 << 18
+# FFmpeg reads these formats straight through, and gathers all that lies between two frames in
+# memory. So a longer run of zeros is cut down to this.
+GATHERING_FORMATS, MAX_ZEROS = {"mp3", "ac3", "eac3", "flac"}, 1 << 20
 
 OPTIONS = {
     # No protocol has this name, so a playlist can open neither an address nor another file.
@@ -26,6 +30,8 @@ OPTIONS = {
     # Probing holds audio back: from a live pipe in time, and from a video in memory.
     "analyzeduration": "500000",
     "max_probe_packets": "4",
+    # How far to look for the next packet of a TS, after damage.
+    "resync_size": str(MAX_UNREAD_BYTES),
 }
 # Each packet of a WAV costs a turn of Python's loop, and the first few are probed byte by byte.
 # So a long file gets large packets, and a short one or a pipe small ones.
@@ -39,39 +45,57 @@ class Source:
         self, file: io.FileIO, read: Callable[[int], bytes] | None = None, first: bytes = b""
     ) -> None:
         """The whole file, which can seek; or else a stream of `first` and what `read` gives."""
-        self.seek, self.tell = file.seek, file.tell
         self._file, self._read, self._first = file, read or file.read, first
         self._is_whole, self.is_live = read is None, not _is_regular(file)
         # The suffix helps to tell formats that have no signature.
         suffix = str(file.name).rpartition(".")[2]
         self.name = f"recording.{suffix}" if suffix.isascii() and suffix.isalnum() else "recording"
         self.head = bytearray()  # the first bytes, which a pipe cannot give twice
-        self._bytes_read = 0
+        self.padding_bytes = 0  # the zeros that end what has been read
+        self._at = 0  # the offset in what FFmpeg is given
+        self._cuts_zeros = False
 
     def open(self) -> InputContainer:
-        size = self.size() // WAV_PACKETS if self.seekable() else 0
+        size = os.fstat(self._file.fileno()).st_size // WAV_PACKETS if self.seekable() else 0
         packet_bytes = min(max(size, MIN_PACKET_BYTES), MAX_PACKET_BYTES)
-        return av.open(self, "r", options=OPTIONS | {"max_size": str(packet_bytes)})
+        container = av.open(self, "r", options=OPTIONS | {"max_size": str(packet_bytes)})
+        self._cuts_zeros = container.format.name in GATHERING_FORMATS
+        return container
 
     def seekable(self) -> bool:
         return self._is_whole and not self.is_live
 
+    def tell(self) -> int:
+        return self._at
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            self._at = self._file.seek(offset, whence)
+        except OSError:  # a damaged header points anywhere, and FFmpeg knows what to do then
+            return -errno.EINVAL
+        self.padding_bytes = 0
+        return self._at
+
     def read(self, size: int) -> bytes:
-        at = self.tell() if self.seekable() else self._bytes_read
         data, self._first = self._first or self._read(size), b""
-        if at == len(self.head) < HEAD_BYTES:
+        while self._cuts_zeros and self.padding_bytes >= MAX_ZEROS and _is_zeros(data):
+            data = self._read(size)
+        if self._at == len(self.head) < HEAD_BYTES:
             self.head += data
-        self._bytes_read += len(data)
+        self._at += len(data)
+        if _is_zeros(data):
+            self.padding_bytes += len(data)
+        elif data:
+            self.padding_bytes = len(data) - len(data.rstrip(b"\0"))
         return data
 
-    def size(self) -> int:
-        """A stream is read on to find it, though not for ever, so ask that last."""
-        if self.seekable():
-            return os.fstat(self._file.fileno()).st_size
-        enough = self._bytes_read + MAX_UNREAD_BYTES
-        while self._bytes_read < enough and self.read(HEAD_BYTES):
+    def bytes_after(self, offset: int) -> int:
+        """It reads on to find that and `padding_bytes`, though not for ever, so ask this last."""
+        if self.seekable() and not self._cuts_zeros:  # a cut moves the offsets
+            self.seek(offset)
+        while self._at - self.padding_bytes - offset < MAX_UNREAD_BYTES and self.read(HEAD_BYTES):
             pass
-        return self._bytes_read
+        return self._at - offset
 
 
 def links_of(file: io.FileIO) -> Iterator[Source]:
@@ -93,9 +117,19 @@ def links_of(file: io.FileIO) -> Iterator[Source]:
 @contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[io.FileIO]:
     """Every fault within becomes an `AudioError` that names the recording."""
+    if not isinstance(path, str | os.PathLike):
+        raise AudioError(
+            f"expected a recording's path, got {type(path).__name__}. "
+            "Save it to a file, or pass its samples through a Converter."
+        )
     name = "standard input" if path == STDIN else f'"{path}"'
     try:
-        with io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path) as file:
+        file = io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path)
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise AudioError(f"cannot read {name}: {cause}. Check the path.") from error
+    try:
+        with file:
             yield file
     except av.FFmpegError as error:
         raise AudioError(
@@ -103,9 +137,13 @@ def opened(path: str | os.PathLike[str]) -> Iterator[io.FileIO]:
             "Give a recording itself, not a playlist. If it is one, copy or export it again."
         ) from error
     except OSError as error:
-        raise AudioError(f"cannot read {name}: {error.strerror}. Check the path.") from error
+        raise AudioError(f"cannot read {name}: {error.strerror}. Copy it again.") from error
     except AudioError as error:
         raise AudioError(f"cannot use {name}: {error}") from error
+
+
+def _is_zeros(data: bytes) -> bool:
+    return bool(data) and data == bytes(len(data))
 
 
 def _is_regular(file: io.FileIO) -> bool:

@@ -24,6 +24,8 @@ MIN_SHORTFALL_S = 1.0
 TAIL_BYTES, TAIL_S = 4096, 2.0
 # These may end in an index, which is under a hundredth of the file unless it lists every packet.
 INDEXED_FORMATS, INDEX_SHARE = {"mov", "matroska", "avi", "asf", "mxf", "nut", "caf"}, 0.01
+# FFmpeg stops at the length in their headers, and has no option to ignore it.
+LENGTH_BOUND_FORMATS = {"aiff", "caf", "w64"}
 
 
 def audio_streams(container: InputContainer) -> list[av.AudioStream]:
@@ -56,7 +58,7 @@ class _Demuxer:
         size = SHORT_BLOCK if source.is_live or len(streams) > 1 else LONG_BLOCK
         self.tracks = [Track(stream, size) for stream in streams]
         self._format = container.format.name.partition(",")[0]
-        self._wav = WavPackets(container.demux(), source.head) if self._format == "wav" else None
+        self._wav = WavPackets(container.demux(), source) if self._format == "wav" else None
         self._used_bytes = 0  # how far into the file the packets that made sense reach
 
     @property
@@ -84,23 +86,39 @@ class _Demuxer:
         track = self.longest
         stated_s = self._stated_s(track)
         is_short = stated_s - track.end_s > MIN_SHORTFALL_S
-        has_unread_end = self._has_unread_end(track, is_complete=bool(stated_s) and not is_short)
+        is_complete = bool(stated_s) and not is_short
+        has_unread_end = self._has_unread_end(track, is_complete=is_complete, is_short=is_short)
         if not track.heard_s and (has_unread_end or is_short or track.failed_bytes):
             cure = "Give it as a file, not a pipe." if self._source.is_live else "Export it again."
             raise AudioError(f"no audio can be decoded from {start_s:.1f} s on. {cure}")
         if has_unread_end:
+            otherwise = (
+                "If its header's length is out of date, as after a power cut, import it into an "
+                "audio editor as raw data, and export it as WAV."
+                if not is_short and self._format in LENGTH_BOUND_FORMATS
+                else "If it is damaged, copy it again."
+            )
             raise AudioError(
                 f"it cannot be read past {start_s + track.end_s:.1f} s, though the file goes on. "
-                "If files were joined, give each by itself. If it is damaged, copy it again."
+                f"If files were joined, give each by itself. {otherwise}"
             )
-        if is_short:
+        # Without a stated length, nothing tells whether zeros at the end were once audio.
+        is_pcm = "pcm" in track.stream.codec_context.name
+        is_padded = self._source.padding_bytes > TAIL_BYTES and not is_pcm
+        if is_short or (is_padded and not stated_s):
             # Of no length, or the trip would end as `unknown` whatever had been heard until then.
             yield Gap(0.0)
 
     def _packets(self) -> Iterator[av.Packet[Any]]:
-        try:
-            yield from self._wav or self._container.demux()
-        except av.FFmpegError:
+        """Ogg's demuxer gives up after 64 KiB of damage, but looks further when asked again."""
+        tried_at = -1
+        while self._source.tell() > tried_at:
+            tried_at = self._source.tell()
+            try:
+                yield from self._wav or self._container.demux()
+            except av.FFmpegError:
+                if self._format == "ogg":
+                    continue
             return  # `finish` tells by the bytes that are left whether that was the end
 
     def _stated_s(self, track: Track) -> float:
@@ -116,15 +134,21 @@ class _Demuxer:
             return float(stream.duration * stream.time_base)
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
 
-    def _has_unread_end(self, track: Track, *, is_complete: bool) -> bool:
-        if any(each.seconds_in(each.failed_bytes) > TAIL_S for each in self.tracks):
-            return True
+    def _has_unread_end(self, track: Track, *, is_complete: bool, is_short: bool) -> bool:
         is_indexed = self._format in INDEXED_FORMATS
         if is_indexed and is_complete:  # the rest is its index, and whatever a camera adds
-            return self._another_file_follows()
-        unread = self._source.size() - self._used_bytes - (self._wav.tag_bytes if self._wav else 0)
+            return self._ends_undecoded(0) or self._another_file_follows()
+        unread = self._source.bytes_after(self._used_bytes)
+        # A recorder that reserves its space leaves zeros. Within a stated length they are damage.
+        padding = 0 if is_short else self._source.padding_bytes
+        if self._ends_undecoded(padding):
+            return True
+        unread -= padding + (self._wav.tag_bytes if self._wav else 0)
         share = INDEX_SHARE * is_indexed + (TAIL_S / track.heard_s if track.heard_s else 0)
         return unread > TAIL_BYTES + share * self._used_bytes
+
+    def _ends_undecoded(self, padding_bytes: int) -> bool:
+        return any(t.seconds_in(t.failed_bytes - padding_bytes) > TAIL_S for t in self.tracks)
 
     def _another_file_follows(self) -> bool:
         """It is known by the same signature."""

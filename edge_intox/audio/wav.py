@@ -12,6 +12,8 @@ from typing import Any
 
 import av
 
+from edge_intox.audio.container import Source
+
 # After any byte of padding: the file's end, another WAV, or a chunk's name and a length under
 # 16 MiB. Sound does not look like these.
 AFTER_THE_AUDIO = re.compile(
@@ -22,8 +24,8 @@ UNKNOWN_LENGTHS = range(0x7FF0_0000, 1 << 32)
 
 
 class WavPackets:
-    def __init__(self, packets: Iterator[av.Packet[Any]], head: bytearray) -> None:
-        self._packets, self._head = packets, head
+    def __init__(self, packets: Iterator[av.Packet[Any]], source: Source) -> None:
+        self._packets, self._head, self._is_live = packets, source.head, source.is_live
         self.stated_bytes = 0  # of audio; 0 if not known
         self.tag_bytes = 0
 
@@ -42,6 +44,13 @@ class WavPackets:
                         self.tag_bytes = max(file_bytes - end, first_tag)
                         yield _with_data(packet, data[:audio_bytes])
                         return
+                    if self.stated_bytes and not self._is_live:
+                        rest = _without_padding(itertools.chain(both[1:], self._packets))
+                        sound = list(itertools.islice(rest, 1))
+                        goes_on = sound or any(data[audio_bytes:])
+                        yield packet if goes_on else _with_data(packet, data[:audio_bytes])
+                        yield from itertools.chain(sound, rest)
+                        return
                     yield from both
                     continue
             yield packet
@@ -56,6 +65,18 @@ class WavPackets:
             int.from_bytes(f, "big" if head[:4] == b"RIFX" else "little") for f in fields
         )
         return riff + 8, 0 if audio in UNKNOWN_LENGTHS else audio
+
+
+def _without_padding(packets: Iterator[av.Packet[Any]]) -> Iterator[av.Packet[Any]]:
+    """Zeros are silence only if sound follows. At the end, they are space that was reserved."""
+    held_sizes: list[int] = []
+    for packet in packets:
+        if bytes(packet) == bytes(packet.size):
+            held_sizes.append(packet.size)
+        else:
+            yield from (_with_data(packet, bytes(size)) for size in held_sizes)
+            yield packet
+            held_sizes.clear()
 
 
 def _with_data(packet: av.Packet[Any], data: bytes) -> av.Packet[Any]:

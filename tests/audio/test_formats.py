@@ -241,10 +241,69 @@ def test_a_damaged_stretch_is_a_gap(files, saved, name):
         load_recording(path)
 
 
+@pytest.mark.parametrize("hole_bytes", [1 << 17, 1 << 21])
+@pytest.mark.parametrize("name", ["ogg", "ts", "flac", "mkv"])
+def test_a_long_damaged_stretch_is_a_gap(files, saved, piped, name, hole_bytes):
+    tenth = len(data := files[name]) // 10
+    data = data[: 5 * tenth] + bytes(hole_bytes) + data[6 * tenth :]
+    for path in (saved(data), piped(data)):
+        seconds, gaps = heard(path)
+        assert (gaps[0][0], seconds + sum(s for _, s in gaps)) == (about(10, 1.5), about(20, 1))
+
+
+def test_a_noisy_stretch_in_ogg_is_a_gap(files, saved):
+    half, noise = len(files["ogg"]) // 2, np.random.default_rng(0).bytes(1 << 18)
+    seconds, gaps = heard(saved(files["ogg"][:half] + noise + files["ogg"][half:]))
+    assert (len(gaps), seconds + gaps[0][1]) == (1, about(20, 1))
+
+
 @pytest.mark.parametrize("name", sorted(FORMATS.keys() - INDEXED_AT_THE_END - {"wav", "aiff"}))
 def test_an_unread_end_is_an_error(files, saved, name):
+    half = len(files[name]) // 2
+    with pytest.raises(AudioError, match="cannot be read past"):
+        heard(saved(files[name][:half] + b"\x55" * half + bytes(1 << 21)))
+
+
+@pytest.mark.parametrize("name", ["flac", "mp3", "webm", "mkv"])
+def test_zeros_within_the_stated_length_are_an_error(files, saved, name):
     with pytest.raises(AudioError, match="cannot be read past"):
         heard(saved(damaged(files[name], 0.5, 1)))
+
+
+@pytest.mark.parametrize("name", ["ogg", "headerless.mp3", "aac", "ts", "live.webm"])
+def test_zeros_at_the_end_are_a_gap_where_no_length_is_stated(files, saved, name):
+    seconds, gaps = heard(saved(damaged(files[name], 0.5, 1)))
+    assert (seconds, gaps[-1]) == (about(10, 1.5), (seconds, 0))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_space_that_a_recorder_reserved_is_not_audio(files, saved, piped, name):
+    data = files[name] + bytes(3 << 20)
+    assert len(load_recording(saved(data))) / 16000 == about(20)
+    if name not in INDEXED_AT_THE_END | {"wav"}:
+        assert heard(piped(data))[0] == about(20)
+
+
+def test_silence_after_a_stale_length_is_kept_if_sound_follows(saved, talk):
+    data = bytearray(written("WAV", "PCM_16", np.concatenate([talk, 0 * talk, talk])))
+    whole, at = load_recording(saved(data)), data.index(b"data") + 4
+    data[at : at + 4] = (25 * 32000).to_bytes(4, "little")
+    np.testing.assert_array_equal(load_recording(saved(data)), whole)
+
+
+@pytest.mark.parametrize("container", ["AIFF", "CAF", "W64"])
+def test_a_length_that_ffmpeg_cannot_ignore_is_named(saved, talk, container):
+    short, whole = (written(container, "PCM_16", x) for x in (talk[:80000], talk))
+    header = len(short) - 2 * 80000
+    for data in (short[:header] + whole[header:], short + whole):
+        with pytest.raises(AudioError, match=r"past 5\.0 s.*joined.*length is out of date"):
+            heard(saved(data))
+
+
+@pytest.mark.parametrize("path", [io.BytesIO(b"RIFF"), None, 0, b"trip.wav", "a\0.wav"])
+def test_what_is_no_path_raises_our_own_error(path):
+    with pytest.raises(AudioError, match="path"):
+        list(read_channels(path))
 
 
 @pytest.mark.parametrize("tracks", [1, 2])
