@@ -246,8 +246,8 @@ def test_a_damaged_stretch_is_a_gap(files, saved, name):
 def test_a_long_damaged_stretch_is_a_gap(files, saved, piped, name, hole_bytes):
     tenth = len(data := files[name]) // 10
     data = data[: 5 * tenth] + bytes(hole_bytes) + data[6 * tenth :]
-    for path in (saved(data), piped(data)):
-        seconds, gaps = heard(path)
+    for give in (saved, piped):
+        seconds, gaps = heard(give(data))
         assert (gaps[0][0], seconds + sum(s for _, s in gaps)) == (about(10, 1.5), about(20, 1))
 
 
