@@ -276,3 +276,9 @@ def test_a_wrong_argument_is_named(model, profile, misuse, said):
 def test_no_cue_has_moved_before_a_driver_is_scored(model, profile, name):
     detector = Detector(model, profile)
     assert (detector.cues(name), detector.moved_cues(name)) == ({}, [])
+
+
+def test_a_long_gap_is_not_blamed_on_a_muted_microphone(model, profile):
+    events = Detector(model, profile).gap(20)
+    details = [e.detail for e in events if isinstance(e, Health) and e.status == "no_audio"]
+    assert details == ["a stretch of audio is missing"]

@@ -117,10 +117,9 @@ def _at_the_microphone(setup: Setup, request: Enroll, *, is_remote: bool, agreed
 
     from edge_intox.audio.microphone import WATCHED_BLOCK_S
     from edge_intox.daemon.remote_store import RemoteStore
-    from edge_intox.profile.enrollment import Enrollment
     from edge_intox.profile.selection import AIM_SPEECH_S
     from edge_intox.profile.session import Consent
-    from edge_intox.views.guide import ask_consent, guide_enrollment
+    from edge_intox.views.guide import ask_consent, enroll_by_microphone, guide_enrollment
     from edge_intox.views.scripts import script_in
 
     store, script = setup.store, script_in(request.language)
@@ -133,10 +132,7 @@ def _at_the_microphone(setup: Setup, request: Enroll, *, is_remote: bool, agreed
         return bool(how)
     model, device = setup.model, setup.microphone()
     if how := ask_consent(script, given=agreed):
-        enrollment, consent = Enrollment(model), Consent.now(how)
-        with setup.capture(device, WATCHED_BLOCK_S) as source:
-            progress = enrollment.listen(source, AIM_SPEECH_S)
-            guide_enrollment(f'"{device.name}"', progress, script, AIM_SPEECH_S)
-        speech = enrollment.finish(f'microphone "{device.name}"').guided(consent)
-        store.save(request.name, speech, model, request.mode)
+        consent, capture = Consent.now(how), setup.capture(device, WATCHED_BLOCK_S)
+        speech = enroll_by_microphone(model, device.name, capture, script, AIM_SPEECH_S)
+        store.save(request.name, speech.guided(consent), model, request.mode)
     return bool(how)

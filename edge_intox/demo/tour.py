@@ -1,8 +1,7 @@
 """Walks a newcomer through an enrollment and two trips. No profile is written."""
 
 import importlib.util
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -11,13 +10,12 @@ import soundfile
 
 from edge_intox.audio import Block, Samples, main_samples
 from edge_intox.audio.blocks import paced
-from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
 from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.model.folder import Model
 from edge_intox.profile.enrollment import Enrollment
 from edge_intox.profile.profile import Profile
-from edge_intox.views.guide import enroll_by_microphone
+from edge_intox.views.guide import Capture, enroll_by_microphone
 from edge_intox.views.scripts import Script
 from edge_intox.views.trip import is_live, show_trip
 
@@ -60,10 +58,15 @@ def with_bundled_voice(model: Model, config: Config) -> None:
     _recorded_trip(Detector(model, profile, config=config), [bundled(IMPAIRED_TRIP)])
 
 
-def with_microphone(model: Model, device: Device, config: Config, script: Script) -> None:
+def with_microphone(
+    model: Model, name: str, capture: Callable[[float], Capture], config: Config, script: Script
+) -> None:
+    """`capture` opens the microphone of that `name`, for so many seconds at most."""
     click.echo("This takes under five minutes. Nothing is stored: no audio, and no profile.")
     _heading("1. Enrollment")
-    speech = enroll_by_microphone(model, device, script, ENROLLMENT_SPEECH_S, ENROLLMENT_LIMIT_S)
+    speech = enroll_by_microphone(
+        model, name, capture(ENROLLMENT_LIMIT_S), script, ENROLLMENT_SPEECH_S
+    )
     profile = Profile.fit("you", [speech.features(model)], model)
 
     _heading("2. A trip")
@@ -79,8 +82,8 @@ def with_microphone(model: Model, device: Device, config: Config, script: Script
             if detector.summary().windows >= TRIP_WINDOWS:
                 return
 
-    with closing(capture(device, TRIP_LIMIT_S, WATCHED_BLOCK_S)) as source:
-        summary = show_trip(device.name, detector, until_enough(source))
+    with capture(TRIP_LIMIT_S) as source:
+        summary = show_trip(name, detector, until_enough(source))
 
     if importlib.util.find_spec("pyworld") is None:
         click.echo('\nTo score your speech with simulated alcohol too: pip install ".[simulate]"')

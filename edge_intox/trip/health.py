@@ -23,6 +23,10 @@ class InputHealth:
     def on_tick(self, tick: Tick) -> Health | None:
         self._dead_s = self._dead_s + tick.seconds if tick.dead else 0.0
         if tick.dead and (self.outage or self._dead_s >= NO_AUDIO_S):
+            if not tick.is_speech:  # a gap has no frames, and tells nothing of the microphone
+                if self.outage == "no_audio":
+                    return None
+                return self.on_outage(tick.t, "no_audio", "a stretch of audio is missing")
             return self.on_outage(tick.t, "no_audio", "no sound arrives: is the microphone muted?")
         if self.outage:
             self.outage = None

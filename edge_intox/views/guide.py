@@ -7,9 +7,9 @@ import sys
 import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-from edge_intox.audio.microphone import WATCHED_BLOCK_S, Device, capture
+from edge_intox.audio import Block
 from edge_intox.check import CHECK_SPEECH_S
 from edge_intox.events import Progress
 from edge_intox.model.folder import Model
@@ -18,6 +18,8 @@ from edge_intox.profile.enrollment import Enrollment, SoberSpeech
 from edge_intox.profile.selection import AIM_SPEECH_S, TASK_FROM_S
 from edge_intox.views.scripts import Script
 from edge_intox.views.text import is_terminal, note, printable
+
+Capture = AbstractContextManager[Iterator[Block]]
 
 WIDTH = 76
 # The passage takes about this long to read.
@@ -45,12 +47,12 @@ def ask_consent(script: Script, *, given: bool) -> ConsentMethod | None:
 
 
 def enroll_by_microphone(
-    model: Model, device: Device, script: Script, aim_s: float, limit_s: float | None = None
+    model: Model, microphone: str, capture: Capture, script: Script, aim_s: float
 ) -> SoberSpeech:
     enrollment = Enrollment(model)
-    with closing(capture(device, limit_s, WATCHED_BLOCK_S)) as source:
-        guide_enrollment(f'"{device.name}"', enrollment.listen(source, aim_s), script, aim_s)
-    return enrollment.finish(f'microphone "{device.name}"')
+    with capture as source:
+        guide_enrollment(f'"{microphone}"', enrollment.listen(source, aim_s), script, aim_s)
+    return enrollment.finish(f'microphone "{microphone}"')
 
 
 def guide_enrollment(

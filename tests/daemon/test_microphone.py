@@ -233,6 +233,7 @@ def test_no_command_opens_a_microphone_of_its_own_while_the_daemons_is_closed(
         ("enroll", "ben", "--yes", "--profiles", store.folder),
         ("check", "--device", "pulse"),
         ("listen", "--duration", 1),
+        ("demo", "--mic"),
     ]:
         assert cure in refusal(*command, "--config", daemon.config, env=microphone.env)
     found = daemon.run("doctor", "--channel", 1, "--json", env=microphone.env, status=1)
