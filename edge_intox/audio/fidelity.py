@@ -13,10 +13,12 @@ EDGES = tuple(hz // 50 for hz in (300, 600, 1200, 2300, 3400, 4500, 7000))
 HARMLESS_NOISE = 10 ** (-45 / 10)
 # Clipped and narrowband windows are not scored at all, so either costs as much as heavy noise.
 PENALTY_DB = 30.0
-# The penalty grows between these shares of samples within CLIPPING_MARGIN of the extremes.
-CLIPPED_SHARES, CLIPPING_MARGIN = (0.005, 0.03), 0.07
+# The penalty grows between these shares of clipped samples.
+CLIPPED_SHARES = (0.005, 0.03)
 # And between these levels of the last band, relative to the last that a telephone passes.
 TREBLE_DB = (-45.0, -25.0)
+# A sample within this share of the range from either extreme counts as clipped.
+CLIPPING_MARGIN = 0.07
 TINY = 1e-20
 
 
@@ -33,15 +35,18 @@ def fidelity_db(frames: Samples) -> float:
     floors = np.maximum(bands[:, len(frames) // 10], HARMLESS_NOISE * means.sum())
     snr_db = 10 * np.log10(np.maximum(means / floors, 1)).mean()
     narrowness = np.interp(10 * np.log10(means[-1] / means[-3]), TREBLE_DB, (1, 0))
-    return float(snr_db - PENALTY_DB * (narrowness + _clipping(frames)))
+    clipping = np.interp(clipped_share(frames.ravel()), CLIPPED_SHARES, (0, 1))
+    return float(snr_db - PENALTY_DB * (narrowness + clipping))
+
+
+def clipped_share(samples: Samples) -> float:
+    """The share of samples that crowd the extremes. It is the same at any gain or offset."""
+    top, bottom = samples.max(), samples.min()
+    margin = CLIPPING_MARGIN * (top - bottom)
+    crowded = np.count_nonzero(samples > top - margin) + np.count_nonzero(samples < bottom + margin)
+    return float(crowded / len(samples))
 
 
 @cache
 def _hann(size: int) -> Samples:
     return np.hanning(size).astype(np.float32)
-
-
-def _clipping(samples: Samples) -> float:
-    top, bottom = samples.max(), samples.min()
-    crowded = np.abs(samples - (top + bottom) / 2) > (0.5 - CLIPPING_MARGIN) * (top - bottom)
-    return float(np.interp(np.count_nonzero(crowded) / samples.size, CLIPPED_SHARES, (0, 1)))

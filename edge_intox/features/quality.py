@@ -1,4 +1,4 @@
-"""Whether a window can be trusted: its noise, second sources, clipping, voicing and bandwidth."""
+"""Whether a window can be trusted: its noise, second sources, voicing and bandwidth."""
 
 import math
 
@@ -12,8 +12,6 @@ from edge_intox.network.head import SECOND_SOURCE
 
 MIN_VOICED_FRAMES = 10  # a quarter of a second
 NOISE_FRAMES = 50  # of 70 ms
-# A sample within this share of the range from either extreme counts as clipped.
-CLIPPING_MARGIN = 0.07
 
 # A telephone passes the first range, and not the second.
 PASSBAND_HZ, TREBLE_HZ = (2340, 3360), (4520, RATE_HZ / 2)
@@ -46,14 +44,6 @@ def masking(window: WindowAnalysis) -> float:
 def second_source(window: WindowAnalysis) -> float:
     """The amplitude of a song, a cry or another talker, as a share of the main voice's."""
     return float(window.readouts[SECOND_SOURCE].item())
-
-
-def clipped_share(samples: Samples) -> float:
-    """The share of samples that crowd the extremes. It is the same at any gain or offset."""
-    top, bottom = samples.max(), samples.min()
-    margin = CLIPPING_MARGIN * (top - bottom)
-    crowded = np.count_nonzero(samples > top - margin) + np.count_nonzero(samples < bottom + margin)
-    return float(crowded / len(samples))
 
 
 def narrowness(window: WindowAnalysis) -> float:

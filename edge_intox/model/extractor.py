@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_intox.audio import Block
+from edge_intox.audio.fidelity import clipped_share
 from edge_intox.events import Skip, Skipped
 from edge_intox.features import quality
 from edge_intox.features.analysis import WindowAnalysis
@@ -81,7 +82,7 @@ def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
     )
     if (speech_logit := readouts[SPEECH_LOGIT].item()) < model.calibration.min_speech_logit:
         return Skipped(window.t, Skip.NOT_SPEECH)
-    if quality.clipped_share(window.samples) > MAX_CLIPPED_SHARE:
+    if clipped_share(window.samples) > MAX_CLIPPED_SHARE:
         return Skipped(window.t, Skip.CLIPPED)
     if window.snr_db < MIN_SNR_DB:
         return Skipped(window.t, Skip.TOO_NOISY)

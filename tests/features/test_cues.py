@@ -3,9 +3,10 @@ import pytest
 import soxr
 
 from edge_intox import Model
+from edge_intox.audio.fidelity import clipped_share
 from edge_intox.features.analysis import WindowAnalysis
 from edge_intox.features.cues import CUES
-from edge_intox.features.quality import clipped_share, narrowness
+from edge_intox.features.quality import narrowness
 from edge_intox.frontend.fbank import Filterbank, FilterbankSettings
 from edge_intox.frontend.segmenter import speech_windows
 from edge_intox.lab.features import extract
