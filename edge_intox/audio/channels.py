@@ -35,6 +35,8 @@ WORSE_COPY_CORRELATION, WORSE_BY_DB = 0.7, 4.0
 EXACT_CORRELATION = 0.9999
 # Fidelity is measured on one frame in so many.
 FIDELITY_STEP = 3
+# Each time that copies prove equally good, they go unmeasured for one more review, up to this many.
+MAX_REST_REVIEWS = 10
 # A channel that has held nothing of its own for this many reviews is no longer heard.
 HANGOVER_REVIEWS = 30
 # Each channel that is heard costs the time of a mono recording, and about 1 MiB.
@@ -55,7 +57,7 @@ class ChannelSelector:
         self._activity = np.zeros(channels)
         self._is_worse_copy = np.zeros(channels, bool)
         self._envelopes: deque[Floats] = deque(maxlen=ENVELOPE_STRETCHES)
-        self._stretches = 0
+        self._stretches = self._rest_reviews = self._measure_from = 0
 
     def measure(self, stretches: Samples) -> list[tuple[Floats, Floats]]:
         """For `update`: each stretch's power as (channel, frame), and its deviation over time."""
@@ -115,10 +117,14 @@ class ChannelSelector:
         channels = np.arange(len(correlations))
         is_copy = (correlations > WORSE_COPY_CORRELATION) & (correlations < EXACT_CORRELATION)
         is_copy &= is_modulated
+        if self._stretches < self._measure_from or not is_copy.any():
+            return channels
         fidelity = np.zeros(len(channels))
         for channel in np.flatnonzero(is_copy.any(axis=0) | is_copy.any(axis=1)):
             frames = [each[:, channel].reshape(STRETCH_FRAMES, -1) for each in self.recent]
             fidelity[channel] = fidelity_db(np.concatenate([f[::FIDELITY_STEP] for f in frames]))
         of_copies = np.where(is_copy, fidelity, -np.inf)
         is_worse = of_copies.max(axis=1) > fidelity + WORSE_BY_DB
+        self._rest_reviews = 0 if is_worse.any() else min(self._rest_reviews + 1, MAX_REST_REVIEWS)
+        self._measure_from = self._stretches + self._rest_reviews * REVIEW_STRETCHES
         return np.where(is_worse, of_copies.argmax(axis=1), channels)
