@@ -63,5 +63,6 @@ def test_a_day_of_audio_takes_flat_memory_under_90_mib(
     seconds, windows, hourly_mib, peak_mib = json.loads(result.stdout)
     assert (seconds // 3600, windows > 2400) == (24, True)
     assert len({state["trip"] for state in payloads(received, "state")}) == 25
-    assert hourly_mib[-1] - hourly_mib[3] < 1
+    # One reading can lie 1 MiB above its neighbours. A leak would raise the lowest too.
+    assert min(hourly_mib[-5:]) - min(hourly_mib[3:8]) < 0.8
     assert peak_mib < 90
