@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 
-from edge_intox.audio import Samples
+from edge_intox.audio import Block, Samples
 from edge_intox.frontend.segmenter import Segmenter, Tick
 from edge_intox.lab.corpus.sessions import Occasion
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures, stored_features
@@ -35,10 +36,10 @@ class SessionFeatures:
         return [each for each in self.stream if isinstance(each, WindowFeatures)]
 
 
-def extract(model: Model, audio: Samples) -> list[Extracted]:
+def extract(model: Model, *blocks: Block) -> list[Extracted]:
     """As the detector does in a trip."""
     extractor = FeatureExtractor(model)
-    return [*extractor.feed(audio), *extractor.finish()]
+    return [*chain.from_iterable(map(extractor.feed, blocks)), *extractor.finish()]
 
 
 def extract_as_stored(model: Model, audio: Samples) -> list[Extracted]:

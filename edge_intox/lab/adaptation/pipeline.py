@@ -134,7 +134,7 @@ def _extract(model: Model, noise: Path | None, own: Sequence[Session]) -> list[S
     for order, session in enumerate(with_a_sober_trip(own)):
         audio = np.concatenate(session.utterances())
         source = session.occasion, order, session.time
-        features += as_recorded(model, session, order, audio)
+        features += as_recorded(model, session, order, audio, [audio])
         for snr_db in ADDED_SNRS_DB:
             road = looped(Noise.load(noise, "train").varied(rng), len(audio), rng)
             mixed = audio + road * audio.std() * np.float32(10 ** (-snr_db / 20))

@@ -22,10 +22,10 @@ from edge_intox.lab.corpus.sessions import (
 )
 from edge_intox.lab.evaluation.figures import Figure, Row
 from edge_intox.lab.evaluation.results import LABELLED, Results
-from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract_as_stored
+from edge_intox.lab.features import NATURAL, SessionFeatures
 from edge_intox.lab.outcomes import outcome
+from edge_intox.lab.recorded import as_recorded
 from edge_intox.lab.trials import trials
-from edge_intox.model.extractor import FeatureExtractor
 from edge_intox.model.folder import Model
 
 UNDER_THE_LIMIT = f"after drinking, at up to {LIMIT_PERMILLE} per mille"
@@ -79,16 +79,9 @@ def evaluate_as_recorded(
 
 
 def _extract(model: Model, own: Sequence[Session]) -> list[SessionFeatures]:
-    return [each for item in enumerate(own) for each in _session(model, *item)]
-
-
-def _session(model: Model, order: int, session: Session) -> Iterator[SessionFeatures]:
-    """As an enrollment if it may be one, and as a trip, with the driver on any channel."""
-    source = session.occasion, order, session.time
-    audio = np.concatenate(session.utterances())  # raises if it is damaged or narrowband
-    if session.occasion.can_enroll:
-        yield SessionFeatures(*source, ENROLLMENT, np.nan, extract_as_stored(model, audio))
-    extractor = FeatureExtractor(model)
-    blocks = itertools.chain.from_iterable(map(read_channels, session.paths))
-    stream = [item for block in blocks for item in extractor.feed(block)]
-    yield SessionFeatures(*source, NATURAL, np.nan, [*stream, *extractor.finish()])
+    features: list[SessionFeatures] = []
+    for order, session in enumerate(own):
+        audio = np.concatenate(session.utterances())
+        every_channel = itertools.chain.from_iterable(map(read_channels, session.paths))
+        features += as_recorded(model, session, order, audio, every_channel)
+    return features
