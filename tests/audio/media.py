@@ -1,11 +1,15 @@
-"""Makes recordings in any format, as phones, browsers and cameras do."""
+"""Makes recordings in any format, as phones, browsers and cameras do, and hears them."""
 
 import io
 from fractions import Fraction
 
 import av
 import numpy as np
+import soundfile
 import soxr
+
+from edge_intox import read_recording
+from edge_intox.audio import Gap
 
 
 def encoded(container, codec, *tracks, rate_hz=48000, video=None, jump=None, options=None):
@@ -39,3 +43,22 @@ def encoded(container, codec, *tracks, rate_hz=48000, video=None, jump=None, opt
         for stream in output.streams:
             output.mux(stream.encode(None))
     return file.getvalue()
+
+
+def written(container, encoding, samples, rate_hz=16000, channels=1):
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", rate_hz, channels, encoding, format=container) as sound:
+        for block in np.array_split(soxr.resample(samples, 16000, rate_hz), 40):
+            sound.write(np.column_stack([block] * channels))
+    return file.getvalue()
+
+
+def heard(path):
+    """Return the seconds of audio, and each gap as (the seconds of audio before it, its own)."""
+    seconds, gaps = 0.0, []
+    for block in read_recording(path):
+        if isinstance(block, Gap):
+            gaps.append((seconds, block.seconds))
+        else:
+            seconds += len(block) / 16000
+    return seconds, gaps

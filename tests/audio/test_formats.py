@@ -3,34 +3,24 @@
 import csv
 import io
 import os
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import soundfile
-import soxr
 
 from edge_intox import Detector, Enrollment, ProfileStore, read_channels, read_recording
-from edge_intox.audio import Gap, duration_s
+from edge_intox.audio import duration_s
 from edge_intox.audio.chain import Chain
 from edge_intox.audio.recording import load_recording
 from edge_intox.errors import AudioError
 from edge_intox.events import State
-from tests.audio.media import encoded
+from tests.audio.media import encoded, heard, written
 from tests.support import run_json
 
 VIDEO = {"video": (64, 48)}
 FRAGMENTED = {"movflags": "empty_moov", "frag_duration": "1000000"}
-
-
-def written(container, encoding, samples, rate_hz=16000, channels=1):
-    file = io.BytesIO()
-    with soundfile.SoundFile(file, "w", rate_hz, channels, encoding, format=container) as sound:
-        for block in np.array_split(soxr.resample(samples, 16000, rate_hz), 40):
-            sound.write(np.column_stack([block] * channels))
-    return file.getvalue()
 
 
 FORMATS = {
@@ -66,15 +56,6 @@ def files(talk):
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def save(data, name="trip"):
-        (tmp_path / name).write_bytes(data)
-        return tmp_path / name
-
-    return save
-
-
-@pytest.fixture
 def piped(tmp_path):
     """A named pipe that gives the data, and then stays open until `hang_up` is set."""
 
@@ -90,17 +71,6 @@ def piped(tmp_path):
 
     with ThreadPoolExecutor() as writer:
         yield pipe
-
-
-def heard(path):
-    """Return the seconds of audio, and each gap as (the seconds of audio before it, its own)."""
-    seconds, gaps = 0.0, []
-    for block in read_recording(path):
-        if isinstance(block, Gap):
-            gaps.append((seconds, block.seconds))
-        else:
-            seconds += len(block) / 16000
-    return seconds, gaps
 
 
 def about(seconds, within=0.2):
@@ -300,12 +270,6 @@ def test_a_length_that_ffmpeg_cannot_ignore_is_named(saved, talk, container):
             heard(saved(data))
 
 
-@pytest.mark.parametrize("path", [io.BytesIO(b"RIFF"), None, 0, b"trip.wav", "a\0.wav"])
-def test_what_is_no_path_raises_our_own_error(path):
-    with pytest.raises(AudioError, match="path"):
-        list(read_channels(path))
-
-
 @pytest.mark.parametrize("tracks", [1, 2])
 @pytest.mark.parametrize(("container", "codec"), [("mp4", "aac"), ("webm", "libopus")])
 @pytest.mark.parametrize(("by_s", "reported_s"), [(5, 5), (7200, 0)])
@@ -347,38 +311,3 @@ def test_too_many_channels_are_refused_with_the_limit(saved, talk):
     assert heard(saved(written("WAV", "PCM_16", talk[:8000], channels=64))) == (0.5, [])
     with pytest.raises(AudioError, match="1024 channels, and the limit is 64"):
         heard(saved(written("WAV", "PCM_16", talk[:8000], channels=1024)))
-
-
-@pytest.fixture
-def server():
-    """The address of a listener of our own, to which nothing may connect."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        yield f"127.0.0.1:{listener.getsockname()[1]}"
-        listener.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            listener.accept()
-
-
-@pytest.mark.parametrize("target", ["other.ts", "file:other.ts", "http://{}/other.ts"])
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:20\n#EXTINF:20,\n{}\n#EXT-X-ENDLIST\n"),
-        ("list.wav", "ffconcat version 1.0\nfile '{}'\n"),
-    ],
-    ids=["hls", "concat"],
-)
-def test_a_playlist_opens_nothing(files, saved, server, monkeypatch, name, text, target):
-    monkeypatch.chdir(saved(files["ts"], "other.ts").parent)
-    with pytest.raises(AudioError, match="playlist"):
-        heard(saved(text.format(target.format(server)).encode(), name))
-
-
-@pytest.mark.parametrize("name", ["http://{}/a.wav", "concat:a.wav|b.wav", "pipe:0", "a%d.png"])
-def test_a_name_is_only_ever_a_path(files, tmp_path, server, monkeypatch, name):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(AudioError, match="No such file"):
-        heard(name := name.format(server))
-    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-    (tmp_path / name).write_bytes(files["wav"])
-    assert heard(name) == (20, [])
