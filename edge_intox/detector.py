@@ -266,7 +266,7 @@ class Detector:
         trip, self.last_tick = self._trip, tick
         events = [*self._on_health(self._health.on_tick(tick)), *trip.on_tick(tick)]
         if trip.is_over and (trip.has_begun or trip.now.named != self._driver):
-            events.append(self._next_trip(tick.t))
+            events.append(self._next_trip(tick.t, carried=trip.now.carried_alarms))
         return events
 
     def _on_health(self, health: Health | None) -> list[Event]:

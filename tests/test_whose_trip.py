@@ -7,6 +7,7 @@ import pytest
 
 from edge_intox import Config, Detector
 from edge_intox.cli.setup import Setup
+from edge_intox.config import TripConfig
 from edge_intox.events import (
     DriverChanged,
     LikeBaseline,
@@ -178,3 +179,45 @@ def test_a_named_driver_whose_voice_never_matches_is_said_to(model, profile, oth
     assert VoiceMismatch("ana") not in codes(other_sober)  # nobody said that ana drives
     assert VoiceMismatch("ana") not in codes(other_sober[: 15 * 16000], driver="ana")
     assert codes(other_sober, sober, driver="ana") == (LikeBaseline(),)
+
+
+@pytest.fixture
+def suspected(model, profile, bea, impaired):
+    detector = Detector(model, profile, bea, driver="ana")
+    seconds = np.array_split(impaired, len(impaired) // 16000)
+    assert any(SUSPECT in states(detector.feed(second)) for second in seconds)
+    return detector
+
+
+def test_a_verdict_lasts_as_long_as_its_enrollment(suspected, store, model, speech, later_speech):
+    before = suspected.summary()
+    for same in store.load("ana", model), store.save("ana", speech, model, "replace"):
+        assert suspected.use(model, same, config=Config()) == []
+        assert suspected.summary() == before
+    grown = store.save("ana", later_speech, model, "add")
+    assert changes(suspected.use(model, grown, config=Config())) == [("ana", UNKNOWN)]
+    assert suspected.trip_summary().state == UNKNOWN
+
+
+def test_a_wrong_badge_does_not_take_the_verdict_out_of_the_summary(suspected):
+    before = suspected.trip_summary()
+    suspected.name_driver("bea")
+    assert suspected.trip_summary().state == UNKNOWN
+    suspected.restore(suspected.save())
+    suspected.name_driver("ana")
+    assert suspected.trip_summary() == before
+
+
+def test_a_held_verdict_is_erased_with_its_driver(suspected):
+    suspected.name_driver("bea")
+    suspected.forget("ana")
+    assert b"ana" not in suspected.save()
+
+
+def test_a_carried_alarm_outlasts_a_trip_that_ends_in_silence(alarmed, model, profile, bea):
+    alarmed.use(model, profile, bea, config=Config(trip=TripConfig(end_silence_s=30)))
+    alarmed.note_stop()
+    alarmed.name_driver("bea")
+    alarmed.feed(hiss(35))
+    assert [each.driver for each in alarmed.ended_summaries()] == ["ana", "bea"]
+    assert changes(alarmed.name_driver("ana")) == [("ana", ALARM)]

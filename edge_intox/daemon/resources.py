@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
 from edge_intox.config import Config
 from edge_intox.errors import ProfileError
 from edge_intox.events import Problem
@@ -99,16 +97,9 @@ class Resources:
             try:
                 self.store.sessions(name)  # raises if it is damaged
                 self._refresh(name)
-                stamps[name], fresh = _stamp(self.store.path(name)), self._deferred(name)
+                stamps[name], profiles[name] = _stamp(self.store.path(name)), self._deferred(name)
             except (ProfileError, OSError) as error:
                 problems[name] = str(error)
-                continue
-            # A trip's evidence belongs to the very baseline that it was scored against.
-            heard = _loaded(profiles[name])
-            is_same = heard and np.allclose(
-                heard.speaker_embedding, fresh.speaker_embedding, atol=1e-4
-            )
-            profiles[name] = heard if heard and is_same else fresh
         return dataclasses.replace(
             self._noting(problems), stamps=stamps, profiles=profiles, unchecked=tuple(left)
         )

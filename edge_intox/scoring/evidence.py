@@ -65,6 +65,13 @@ class Evidence:
     def baseline(self, name: str) -> Baseline:
         return self.profiles[name].whole().baseline
 
+    def has_same_baseline(self, other: Evidence, name: str) -> bool:
+        """Even if the profile has been read again, or fitted again from the same speech."""
+        if not self.can_score(name) or self.model.fingerprint != other.model.fingerprint:
+            return False
+        own, theirs = self.baseline(name), other.baseline(name)
+        return own.windows == theirs.windows and np.allclose(own.mean, theirs.mean, atol=1e-4)
+
     def add(self, name: str, window: WindowFeatures) -> Scored:
         scorer, delta = self._scorer(name), self.baseline(name).delta(window, self.model)
         bounded = scorer.winsorized(delta)

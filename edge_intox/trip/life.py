@@ -112,9 +112,11 @@ class Trip:
         now = self.now
         if now.state is not State.UNKNOWN:
             return Verdict(now.state, now.reasons)
+        if verdict := now.verdict or now.held_verdicts.get(now.driver or ""):
+            return verdict
         if self._health.outage in (None, "no_audio"):
-            return now.verdict or Verdict(now.state, now.reasons)
-        return now.verdict or Verdict(now.state, tuple(self._why_unknown(outage=None)))
+            return Verdict(now.state, now.reasons)
+        return Verdict(now.state, tuple(self._why_unknown(outage=None)))
 
     @property
     def is_over(self) -> bool:
@@ -174,6 +176,8 @@ class Trip:
         driver, state = now.driver, now.state
         if state is State.ALARM and driver:
             now.held_alarms[driver] = Alarm(now.since_t, now.reasons)
+        verdicts = now.held_verdicts | ({driver: now.verdict} if driver and now.verdict else {})
+        now.held_verdicts = {name: each for name, each in verdicts.items() if name in self.evidence}
         now.verdict = None
         only = next(iter(profiles)) if len(profiles) == 1 else None
         now.driver = now.named or self._returned_with_an_alarm() or only
@@ -189,11 +193,7 @@ class Trip:
         self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         old, self.evidence, self._config = self.evidence, evidence, config
         # Evidence is relative to an enrollment. An alarm's is kept even so: only speech clears it.
-        same = [
-            name
-            for name in old.means
-            if evidence.can_score(name) and evidence.baseline(name) is old.baseline(name)
-        ]
+        same = [name for name in old.means if evidence.has_same_baseline(old, name)]
         evidence.restore(old.save(), {*same, *self._alarmed()})
         return self._settle(t, len(old.means))
 
@@ -306,5 +306,6 @@ class Trip:
             now.verdict = Verdict(state, why)
         elif state is State.ALARM or any(isinstance(each, DOUBTS_OF_WHO) for each in why):
             now.verdict = None
+            now.held_verdicts.pop(now.driver or "", None)
         previous, now.state, now.reasons, now.since_t = now.state, state, why, t
         return [self.event(t, previous)]

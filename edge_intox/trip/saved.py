@@ -81,6 +81,8 @@ class TripState(msgspec.Struct):
     is_sparse: bool = False  # long silences are usual in it
     after_stop: bool = False  # and the driver has not been scored since
     carried_alarms: dict[str, CarriedAlarm] = {}  # by driver, from earlier trips
+    # Each driver's last verdict before another was named. Only the summary uses it.
+    held_verdicts: dict[str, Verdict] = {}
 
     def ends_with(self, name: str) -> bool:
         """Erasing its driver ends a trip, unless it holds somebody else's alarm."""
@@ -93,6 +95,7 @@ class TripState(msgspec.Struct):
             named=None if self.named == name else self.named,
             held_alarms=_without(self.held_alarms, name),
             carried_alarms=_without(self.carried_alarms, name),
+            held_verdicts=_without(self.held_verdicts, name),
             runs=_without(self.runs, name),
             tally=self.tally.without(name),
         )
@@ -129,6 +132,7 @@ def read_saved(data: bytes) -> SavedTrip:
         carried = (each.alarm for each in saved.trip.carried_alarms.values())
         alarms = [*saved.trip.held_alarms.values(), *carried]
         held = [why for alarm in alarms for why in alarm.reasons]
+        held += [why for verdict in saved.trip.held_verdicts.values() for why in verdict.reasons]
         held += saved.trip.verdict.reasons if saved.trip.verdict else ()
         reasons.phrases([*saved.trip.reasons, *held])  # fails for a cue that we do not know
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
