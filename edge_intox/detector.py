@@ -183,6 +183,10 @@ class Detector:
         """What the trip so far would add to the history of a driver who has agreed to learning."""
         return self._trip.lessons()
 
+    def leave_out_of_learning(self, name: str) -> None:
+        """If they have talked in this trip, it adds nothing to their history."""
+        self._trip.now.agreed_at.pop(_name(name), None)
+
     def ended_lessons(self) -> list[Lesson]:
         """The same of the trips that have ended since this was last called."""
         return _drained(self._ended_lessons)
@@ -251,6 +255,8 @@ class Detector:
         ending = old.hand_over(scored.t)
         opening = self._begin_trip(scored.t, State.UNKNOWN, carried=old.now.carried_alarms)
         self._trip.evidence.restore(old.evidence.save(), [scored.driver])
+        if agreed_at := old.now.agreed_at.get(scored.driver):
+            self._trip.now.agreed_at[scored.driver] = agreed_at
         self._trip.now.tally.windows = self._trip.evidence.windows()[scored.driver]
         return [*ending, opening, *self._trip.on_scored(scored)]
 

@@ -88,11 +88,16 @@ def learn(name: str, off: bool, erase: bool, **places: Any) -> None:
 
     Averages of each trip are then kept, with its time. No sound is.
     """
-    store = _store(places)
+    from edge_intox.cli.setup import Setup
+    from edge_intox.daemon.erasure import leave_out_of_learning_while_stopped
+
+    store = (setup := Setup(**places)).store
     if off:
         store.set_learning(name, agreed=False)
         click.echo(f"Nothing is learned from the trips of {name}, and their history is erased.")
     elif erase:
+        if not setup.daemon:
+            leave_out_of_learning_while_stopped(setup.config, store.name(name))
         store.erase_history(name)
         click.echo(f"Erased what was learned from the trips of {name}.")
     else:

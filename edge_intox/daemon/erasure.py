@@ -1,7 +1,7 @@
-"""Erases a driver: their files, and what a daemon that is not running has left behind."""
+"""Erases a driver or their history, also from what a daemon that is not running has left behind."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -10,12 +10,14 @@ from edge_intox.config import Config
 from edge_intox.daemon.control import claimed
 from edge_intox.daemon.protocol import run_folder
 from edge_intox.daemon.trip_file import TripFile, TripRecord
-from edge_intox.daemon.trip_on_disk import TripOnDisk, trips_folder
+from edge_intox.daemon.trip_on_disk import DiskRecord, TripOnDisk, trips_folder
 from edge_intox.errors import DaemonError, SavedTripError
 from edge_intox.outputs.outbox import erase_stored, profiles_of
 from edge_intox.profile.folder import NoDriverError, ProfileFolder
-from edge_intox.trip.saved import read_saved
+from edge_intox.trip.saved import SavedTrip, read_saved
 from edge_intox.trip_ids import new_trip
+
+TripChange = Callable[[TripRecord], TripRecord]
 
 
 def delete_driver(folder: ProfileFolder, name: str, erase: Callable[[str], bool]) -> None:
@@ -31,35 +33,60 @@ def delete_driver(folder: ProfileFolder, name: str, erase: Callable[[str], bool]
 
 def erase_while_stopped(config: Config, name: str) -> bool:
     """Return whether there was anything to erase."""
-    was_in_trip = False
+
+    def change(stored: TripRecord) -> TripRecord:
+        saved = read_saved(bytes(stored.detector))
+        trip = new_trip() if saved.trip.ends_with(name) else stored.trip
+        left = saved.without(name)
+        return stored if left == saved else replace(_holding(stored, left), trip=trip)
+
+    with _changed_in_memory(config, change) as was_in_memory:
+        was_on_disk = _change_on_disk(config, change, lambda record: record.without(name))
+        return erase_stored(config, name) or was_on_disk or was_in_memory
+
+
+def leave_out_of_learning_while_stopped(config: Config, name: str) -> None:
+    """Or the next daemon would store its trip in the history that is being erased."""
+
+    def change(stored: TripRecord) -> TripRecord:
+        return _holding(stored, read_saved(bytes(stored.detector)).left_out_of_learning(name))
+
+    with _changed_in_memory(config, change):
+        _change_on_disk(config, change)
+
+
+@contextmanager
+def _changed_in_memory(config: Config, change: TripChange) -> Iterator[bool]:
+    """Yield whether the trip has changed. Meanwhile no daemon starts, which would save it again."""
+    has_changed = False
     with ExitStack() as stack:
-        # If this fails, the next daemon finds no profile of that name, and says nothing of them.
+        # If this fails, the next daemon still says nothing of a driver who has no profile.
         with suppress(OSError, ValueError, SavedTripError, DaemonError):
             if (folder := run_folder(config)).is_dir():
-                stack.enter_context(claimed(folder))  # or one that starts would save them again
+                stack.enter_context(claimed(folder))
                 if stored := (file := TripFile(folder)).load():
-                    file.save(left := _without(stored, name))
-                    was_in_trip = left is not stored
-        return _erase_from_disk(config, name) or was_in_trip
+                    file.save(left := change(stored))
+                    has_changed = left != stored
+        yield has_changed
 
 
-def _erase_from_disk(config: Config, name: str) -> bool:
-    was_there = False
+def _change_on_disk(
+    config: Config,
+    change: TripChange,
+    change_summaries: Callable[[DiskRecord], DiskRecord] = lambda record: record,
+) -> bool:
+    """Return whether any record has changed."""
+    has_changed = False
     for disk in map(TripOnDisk, trips_folder(config).glob("*.json")):
         try:
             if (record := disk.load()) and record.profiles == profiles_of(config):
-                left = record.without(name, record.trip and _without(record.trip, name))
+                left = replace(change_summaries(record), trip=record.trip and change(record.trip))
                 disk.save(left)
-                was_there |= left != record
+                has_changed |= left != record
         except SavedTripError:
             disk.remove()
-    return erase_stored(config, name) or was_there
+    return has_changed
 
 
-def _without(stored: TripRecord, name: str) -> TripRecord:
-    saved = read_saved(bytes(stored.detector))
-    if (left := saved.without(name)) == saved:
-        return stored
-    trip = new_trip() if saved.trip.ends_with(name) else stored.trip
-    detector = msgspec.Raw(msgspec.json.encode(left))
-    return replace(stored, trip=trip, detector=detector)
+def _holding(stored: TripRecord, saved: SavedTrip) -> TripRecord:
+    return replace(stored, detector=msgspec.Raw(msgspec.json.encode(saved)))

@@ -95,7 +95,7 @@ def handle(service: Service, request: p.Request, client: Connection) -> None:
         case p.Learn(name, trip_id, trip):
             store.learn(name, trip_id, trip)
         case p.EraseHistory(name):
-            store.erase_history(name)
+            service.erase_history(name)
         case p.ExcludeTrips(size):
             with _uploaded(client, size, store) as file:
                 file.seek(0)

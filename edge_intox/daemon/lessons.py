@@ -45,6 +45,9 @@ class Lessons:
             self._add(trip_id, new, has_ended=False)
             self._stored, self._stored_at = self._stored | dict(new), uptime_s()
 
+    def drop(self, driver: str) -> None:
+        self._pending = {key: each for key, each in self._pending.items() if each.driver != driver}
+
     def take(self) -> list[Pending]:
         pending, self._pending = self._pending, {}
         return list(pending.values())

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -46,6 +46,7 @@ class TripRunner:
         self.health = Health(0.0, "starting", OPENING)
         self.recent: deque[Samples] = deque(maxlen=RECENT_BLOCKS)  # for `doctor` to measure
         self.microphone = SharedMicrophone()
+        self.on_alarm: Callable[[], None] = lambda: None  # must not wait, nor call the runner
         self._lock = threading.Lock()
         self._lost_s, self._losses_reported_at = 0.0, -math.inf
         self._problems: dict[str, Problem] = {}  # by code, beside those of the profiles
@@ -170,6 +171,12 @@ class TripRunner:
         with self._lock:
             self._lessons.add_present(self.trip, self._detector.lessons(), now=now)
             return self._lessons.take()
+
+    def leave_out_of_learning(self, name: str) -> None:
+        with self._lock:
+            self._detector.leave_out_of_learning(name)
+            self._lessons.drop(name)
+            self._publish([], save=True)
 
     def forget(self, name: str) -> bool:
         """Keep nothing of a deleted driver, not even an alarm. Return whether anything was kept."""
@@ -301,7 +308,9 @@ class TripRunner:
                 self.health = event = replace(event, problems=self._all_problems())
         elif isinstance(event, Summary):
             event = shared(event, self.resources.config.privacy)
-        self._has_new_alarm |= isinstance(event, StateChanged) and event.state is State.ALARM
+        elif isinstance(event, StateChanged) and event.state is State.ALARM:
+            self._has_new_alarm = True
+            self.on_alarm()
         self._sequence += isinstance(event, Published)
         yield self._envelope(event)
 

@@ -53,13 +53,14 @@ class Service:
         keep_heap_small()
         self.read_config, self._config_option = read_config, config_option
         self._is_stopping = False
-        self._hangups: queue.SimpleQueue[int] = queue.SimpleQueue()  # safe in a signal handler
-        signal.signal(signal.SIGHUP, lambda number, _: self._hangups.put(number))
+        # Each wakes the second thread, and True has it reload. This is safe in a signal handler.
+        self._wakeups: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        signal.signal(signal.SIGHUP, lambda *_: self._wakeups.put(True))
         signal.signal(signal.SIGTERM, self._stop)
         signal.signal(signal.SIGINT, self._stop)
 
         self._systemd = Notifier()
-        self._reloading = threading.Lock()
+        self._reloading, self._learning = threading.Lock(), threading.Lock()
         self._refused: str | None = None
         disk = TripOnDisk(trips_folder(config) / f"{state_name(config_file(config_option))}.json")
         self._keeper = TripKeeper(TripFile(run_folder(config)), disk)
@@ -73,6 +74,8 @@ class Service:
         if as_json:
             self.publisher.add("--json", Stream(lambda line: os.write(1, line)))
         self.runner = TripRunner(resources, self.publisher, self._keeper)
+        # Its trip must leave the history at once: the power may be about to go.
+        self.runner.on_alarm = lambda: self._wakeups.put(False)
         self.microphone = Microphone(
             lambda: self.runner.resources.config.audio, self.runner.wants_audio
         )
@@ -146,6 +149,13 @@ class Service:
             finally:
                 self._reload_profiles()
 
+    def erase_history(self, name: str) -> None:
+        """The trip in progress would otherwise be stored again."""
+        store = self.runner.resources.store
+        with self._learning:
+            self.runner.leave_out_of_learning(store.name(name))
+            store.erase_history(name)
+
     def reload_history(self, *names: str) -> None:
         with self._reloading:
             self.runner.use(reduce(Resources.with_history, names, self.runner.resources))
@@ -193,13 +203,14 @@ class Service:
             self._button.start()
 
     def _learn(self, *, now: bool = False) -> None:
-        for driver, trip_id, trip, has_ended in self.runner.lessons(now=now):
-            try:
-                self.runner.resources.store.learn(driver, trip_id, trip)
-                if has_ended:
-                    self.reload_history(driver)
-            except (EdgeIntoxError, OSError) as error:
-                log.warning("a trip was not learned from: %s", error)
+        with self._learning:
+            for driver, trip_id, trip, has_ended in self.runner.lessons(now=now):
+                try:
+                    self.runner.resources.store.learn(driver, trip_id, trip)
+                    if has_ended:
+                        self.reload_history(driver)
+                except (EdgeIntoxError, OSError) as error:
+                    log.warning("a trip was not learned from: %s", error)
 
     def _reload(self) -> None:
         """All that can fail comes before anything changes."""
@@ -235,15 +246,14 @@ class Service:
 
     def _keep_current(self) -> None:
         while True:
+            wait_s = REST_S if self.runner.resources.unchecked else LOOK_EVERY_S
             with suppress(queue.Empty):
-                self._hangups.get(
-                    timeout=REST_S if self.runner.resources.unchecked else LOOK_EVERY_S
-                )
-                self.reload()
+                if self._wakeups.get(timeout=wait_s):
+                    self.reload()
+            self._learn()
             self.reload_profiles()
             self._check_some_profiles()
             self._start_what_is_due()
-            self._learn()
             trim_heap()
 
     def _stop(self, *_: object) -> None:

@@ -25,11 +25,11 @@ class DiskRecord(msgspec.Struct, frozen=True):
     ended: list[Record]  # summaries that were published too lately to have reached anybody
     trip: TripRecord | None  # with `trip.keep_on_disk`
 
-    def without(self, name: str, trip: TripRecord | None) -> DiskRecord:
-        """`trip` is its own, without that driver."""
+    def without(self, name: str) -> DiskRecord:
+        """Erase them from the summaries. `trip` is left to the caller."""
         draft = self.draft and self.draft.without(name)
         ended = [left for each in self.ended if (left := each.without(name))]
-        return replace(self, draft=draft, ended=ended, trip=trip)
+        return replace(self, draft=draft, ended=ended)
 
 
 class TripOnDisk:

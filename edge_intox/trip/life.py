@@ -6,7 +6,7 @@ from edge_intox import events, reasons
 from edge_intox.config import Config
 from edge_intox.events import Outage, Reason, Scored, Skip, Skipped, State, StateChanged
 from edge_intox.frontend.segmenter import Tick
-from edge_intox.profile.history import Lesson
+from edge_intox.profile.history import History, Lesson
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS, next_state
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.speaker.presence import has_got_in, has_taken_over, present_speakers, runs_after
@@ -45,6 +45,8 @@ class Trip:
         now, t, windows = self.now, scored.t, self.evidence.windows()
         now.silent_s = 0.0
         self._skipped.clear()
+        if windows[scored.driver] == 1 and (history := self._history(scored.driver)):
+            now.agreed_at[scored.driver] = history.agreed_at
         speakers = [now.named] if now.named else present_speakers(windows)
         is_present = scored.driver in (now.driver, *speakers)
         now.runs = runs_after(now.runs, scored.driver, t, is_present=is_present)
@@ -127,13 +129,14 @@ class Trip:
         return bool(self.evidence.means or self._alarmed())
 
     def lessons(self) -> list[Lesson]:
-        """For those who agreed to learning, and have said enough."""
-        evidence, alarmed = self.evidence, self.now.has_alarmed or self._alarmed()
+        """For those who agreed to learning before they talked, and have said enough."""
+        now, evidence = self.now, self.evidence
+        alarmed = now.has_alarmed or self._alarmed()
         return [
             Lesson(name, None if alarmed else evidence.past_trip(name))
             for name, windows in evidence.windows().items()
-            if evidence.profiles[name].whole().history and windows >= MIN_ALARM_WINDOWS
-            if alarmed or name == self.now.driver
+            if (history := self._history(name)) and windows >= MIN_ALARM_WINDOWS
+            if alarmed or (name == now.driver and now.agreed_at.get(name) == history.agreed_at)
         ]
 
     def is_taken_over(self, scored: Scored) -> bool:
@@ -236,6 +239,9 @@ class Trip:
         now = self.now
         is_unheard = now.after_stop or self.evidence.windows().get(now.named or "", 0) < MIN_WINDOWS
         return bool(now.named) and now.mismatches >= MIN_MISMATCHES and is_unheard
+
+    def _history(self, name: str) -> History | None:
+        return self.evidence.profiles[name].whole().history
 
     def _is_stale(self, t: float) -> bool:
         return t - self.now.scored_t >= self._stale_s

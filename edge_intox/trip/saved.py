@@ -1,6 +1,7 @@
 """A trip as plain data, which `Detector.save` writes. It holds no audio and no voiceprint."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
@@ -83,6 +84,9 @@ class TripState(msgspec.Struct):
     carried_alarms: dict[str, CarriedAlarm] = {}  # by driver, from earlier trips
     # Each driver's last verdict before another was named. Only the summary uses it.
     held_verdicts: dict[str, Verdict] = {}
+    # Each speaker's consent to learning, if any, as it stood at their first window. The trip is
+    # learned only under that one.
+    agreed_at: dict[str, datetime] = {}
 
     def ends_with(self, name: str) -> bool:
         """Erasing its driver ends a trip, unless it holds somebody else's alarm."""
@@ -96,6 +100,7 @@ class TripState(msgspec.Struct):
             held_alarms=_without(self.held_alarms, name),
             carried_alarms=_without(self.carried_alarms, name),
             held_verdicts=_without(self.held_verdicts, name),
+            agreed_at=_without(self.agreed_at, name),
             runs=_without(self.runs, name),
             tally=self.tally.without(name),
         )
@@ -117,6 +122,10 @@ class SavedTrip(msgspec.Struct, frozen=True):
         if any(isinstance(why, SeveralDrivers) and name in why.drivers for why in trip.reasons):
             trip = replace(trip, reasons=())
         return SavedTrip(self.t, trip, _without(self.evidence, name))
+
+    def left_out_of_learning(self, name: str) -> SavedTrip:
+        trip = replace(self.trip, agreed_at=_without(self.trip.agreed_at, name))
+        return replace(self, trip=trip)
 
 
 def _without(by_name: dict[str, Any], name: str) -> dict[str, Any]:

@@ -59,8 +59,8 @@ class Daemon:
         places["daemon"] = {"run_folder": "run", "vehicle": "van-7"}
         self.config.write_text(json.dumps(places | settings))
 
-    def start(self, *options, env=None, stdout=None, hurried=False):
-        program = [sys.executable, "-c", HURRIED] if hurried else [EDGE_INTOX]
+    def start(self, *options, env=None, stdout=None, hurried=False, prelude=""):
+        program = [sys.executable, "-c", prelude + HURRIED] if hurried else [EDGE_INTOX]
         command = [*program, "daemon", "--config", self.config, *options]
         env = os.environ | {"PULSE_SERVER": "unix:/nonexistent"} | (env or {})
         with self._output.open("wb") as output, self._log.open("wb") as log:

@@ -1,6 +1,7 @@
 """The daemon learns from the trips of a driver who has agreed, and from nobody else's."""
 
 import json
+import signal
 
 import pytest
 
@@ -52,6 +53,41 @@ def test_an_alarm_takes_its_trip_back_out(van, sober, impaired):
     eventually(lambda: van.hear(impaired)["state"] == "alarm", within_s=60)
     eventually(lambda: not kept(van))
     van.tell("reset")
+    van.stop()
+    assert not kept(van)
+
+
+def test_an_alarm_does_not_wait_for_the_next_look(van, sober, impaired):
+    van.run("drivers", "learn", "ana")
+    van.stop()
+    van.start(hurried=True, prelude="import edge_intox.daemon.service as s; s.LOOK_EVERY_S = 1e5")
+    van.hear(sober)
+    van.process.send_signal(signal.SIGHUP)  # which has it look once
+    eventually(lambda: kept(van))
+    eventually(lambda: van.hear(impaired)["state"] == "alarm", within_s=60)
+    eventually(lambda: not kept(van))
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("undoing", ["--erase", "--off"])
+def test_an_erased_trip_stays_out_and_the_next_is_learned(van, sober, undoing, is_running):
+    van.run("drivers", "learn", "ana")
+    van.hear(sober)
+    if not is_running:
+        van.stop()
+    van.run("drivers", "learn", "ana", undoing)
+    van.run("drivers", "learn", "ana")
+    if not is_running:
+        van.start(hurried=True)
+    van.tell("reset")
+    second = van.hear(sober)["trip"]
+    van.stop()
+    assert kept(van) == [second]
+
+
+def test_speech_from_before_consent_is_not_learned(van, sober):
+    van.hear(sober)
+    van.run("drivers", "learn", "ana")
     van.stop()
     assert not kept(van)
 

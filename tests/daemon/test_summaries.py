@@ -11,7 +11,7 @@ from edge_intox.config import (
 )
 from edge_intox.daemon import erasure
 from edge_intox.daemon.control import claimed
-from edge_intox.daemon.erasure import erase_while_stopped
+from edge_intox.daemon.erasure import erase_while_stopped, leave_out_of_learning_while_stopped
 from edge_intox.daemon.protocol import run_folder
 from edge_intox.errors import DaemonError
 from tests.daemon.van import HOUR, MINUTE
@@ -80,6 +80,19 @@ def test_a_deleted_driver_leaves_the_card(van, store, impaired, is_running):
         van.cut_power(MINUTE)
         erase_while_stopped(van.config, "ana")
     assert b'"ana"' not in van.on_the_card()
+
+
+def test_a_trip_on_the_card_is_left_out_of_learning_after_an_erasure(van, store, sober):
+    store.set_learning("ana", agreed=True)
+    van.boot()
+    van.hear(sober)
+    van.runner.stop_ignition()
+    for erases in False, True:
+        van.cut_power(MINUTE)
+        if erases:
+            leave_out_of_learning_while_stopped(van.config, "ana")
+        van.boot()
+        assert bool(van.runner.lessons()) is not erases
 
 
 def test_no_daemon_starts_until_an_erasure_has_reached_the_outbox(van, impaired, monkeypatch):
