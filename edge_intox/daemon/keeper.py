@@ -82,6 +82,7 @@ class TripKeeper:
         record: Callable[[], TripRecord],
         draft: Callable[[], Envelope],
         *,
+        is_undelivered: Callable[[Envelope], bool],
         save: bool,
     ) -> None:
         """Call it before the messages are published, so that each alarm survives a crash."""
@@ -101,7 +102,9 @@ class TripKeeper:
                 self._disk.remove()
             return
         before, age_s = self._ended, now_s - self._written_at
-        self._ended = {m: at_s for m, at_s in before.items() if now_s - at_s < OWED_FOR_S} | ended
+        # One that has been delivered is let go, or after a power cut a blank would follow it.
+        owed = (m for m, at_s in before.items() if now_s - at_s < OWED_FOR_S and is_undelivered(m))
+        self._ended = {m: before[m] for m in owed} | ended
         is_due = save or self._ended != before or sequence >= self._reserved
         is_due |= not shift.stopped and age_s >= MARK_EVERY_S
         if config.trip.keep_on_disk:

@@ -288,7 +288,10 @@ class TripRunner:
         if self.health.problems != self._all_problems():
             messages += self._stamped(replace(self.health, t=self._detector.t))
         state = self._shift, self._sequence, self.resources.config
-        self._keeper.note(messages, *state, self._record, self._draft, save=save)
+        waits = self._publisher.is_undelivered
+        self._keeper.note(
+            messages, *state, self._record, self._draft, is_undelivered=waits, save=save
+        )
         for message in messages:
             self._publisher.publish(message)
 

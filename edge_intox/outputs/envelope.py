@@ -43,6 +43,11 @@ class Envelope:
     pseudonym_key: bytes | None = field(default=None, repr=False)
 
     @property
+    def id(self) -> tuple[str, int]:
+        """By which a receiver knows a repeat."""
+        return self.trip, self.sequence
+
+    @property
     def is_retained(self) -> bool:
         """It holds until the next of its kind, unlike a window, a loss of audio or a summary."""
         if isinstance(self.event, Health):

@@ -32,6 +32,7 @@ class Outbox:
         self._file, self._profiles, self._takes_new = OutboxFile(folder), profiles, takes_new
         self._queue = MessageQueue()
         self._stored: set[Envelope] = set()
+        self._found: set[tuple[str, int]] = set()  # the trip and sequence of each that was read
         self._is_loaded = self._is_stale = self._awaits_clock = False
         self._written_s = -REWRITE_EVERY_S
         self._damage: str | None = None
@@ -49,6 +50,10 @@ class Outbox:
             with self._lock:
                 self._update(store_new=False)
         threading.Thread(target=self._follow, name="outbox", daemon=True).start()
+
+    def has_found(self, message: Envelope) -> bool:
+        """Whether this message of an earlier boot was in the file, and so has been queued."""
+        return message.made_s is None and message.id in self._found
 
     def sync(self) -> None:
         """Take from the disk, now, whatever has left the queue."""
@@ -118,9 +123,9 @@ class Outbox:
             self._damage = f'"{self._file.path}" was damaged, so messages may have been lost.'
             log.warning("%s", self._damage)
         boot = clock.boot()
-        stored = {(r.trip, r.sequence) for r in records}
+        self._found = {(r.trip, r.sequence) for r in records}
         self._queue.merge(record.envelope() for record in records)
-        self._stored = {m for m in self._wanted() if (m.trip, m.sequence) in stored}
+        self._stored = {m for m in self._wanted() if m.id in self._found}
         self._is_stale |= len(self._stored) < len(records)  # the queue was full
         self._awaits_clock = any(not r.utc and r.boot == boot for r in records)
         self._is_loaded = True

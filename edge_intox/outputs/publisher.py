@@ -67,8 +67,16 @@ class Publisher:
             if message.is_retained:
                 self.latest[type(message.event)] = message
             for worker in self.workers:
-                if worker.output.takes_windows or is_published:
+                output = worker.output
+                # The outbox has a summary whole. What the daemon repeats after a boot may be blank.
+                is_queued = output.outbox and output.outbox.has_found(message)
+                if (output.takes_windows or is_published) and not is_queued:
                     worker.queue.put(message)
+
+    def is_undelivered(self, record: Envelope) -> bool:
+        """Whether an output still has this alarm or summary to deliver."""
+        queued = (each.queue.still_wanted(each.output.keeps) for each in self.workers)
+        return any(each.id == record.id for each in chain(*queued))
 
     def add(self, name: str, output: Output) -> OutputWorker:
         """A new output first hears what the last of its name did not, and how things stand."""

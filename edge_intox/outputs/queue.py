@@ -44,7 +44,7 @@ class MessageQueue:
     def merge(self, messages: Iterable[Envelope]) -> None:
         """Put in older messages, each once and in the order in which they were made."""
         with self._changed:
-            unique = {(m.trip, m.sequence, m.made_s): m for m in [*messages, *self._waiting]}
+            unique = {(m.id, m.made_s): m for m in [*messages, *self._waiting]}
             self._waiting = {}
             for message in sorted(unique.values(), key=_made_s):
                 self.put(message)

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import time
+from uuid import uuid4
 
 import pytest
 
@@ -129,3 +130,44 @@ def test_a_refused_summary_outlasts_a_restart_and_goes_at_a_reload(daemon, store
         eventually(lambda: daemon.status()["outputs"] == {"mqtt": "ok"}, within_s=3)
         assert eventually(lambda: payloads(received, "summary"))[0]["trip"] == trip
     eventually(lambda: not stored(daemon))
+
+
+def cut_power(daemon):
+    daemon.kill()
+    shutil.rmtree(daemon.socket.parent)
+
+
+@pytest.mark.parametrize("boots", [1, 2])
+def test_a_summary_in_the_outbox_is_not_followed_or_replaced_by_a_blank(
+    daemon, store, broker, impaired, boots
+):
+    def boot():
+        lines = "import edge_intox.daemon.keeper as k; k.OWED_FOR_S = 1e5; k.clock.boot = "
+        daemon.start(hurried=True, prelude=f"{lines}lambda: '{uuid4()}'")
+
+    with Link(broker.port) as link, broker.subscription() as received:
+        link.is_dead = True
+        configure(daemon, store, broker.settings | {"port": link.port})
+        boot()
+        trip = daemon.hear(impaired)["trip"]
+        daemon.tell("reset")
+        for number in range(boots):
+            last = daemon.status()["trip"]
+            eventually(lambda: last in stored(daemon))  # noqa: B023
+            cut_power(daemon)
+            link.is_dead = number < boots - 1
+            boot()
+        last = daemon.status()["trip"]
+        eventually(lambda: last in [each["trip"] for each in payloads(received, "state")])
+    summaries = [each for each in payloads(received, "summary") if each["trip"] == trip]
+    assert [(each["driver"], each["state"]) for each in summaries] == [("ana", "alarm")]
+
+
+def test_a_summary_that_was_delivered_is_no_longer_owed(daemon, hook):
+    places = {"run_folder": "run", "state_folder": "state"}
+    daemon.configure(daemon=places, outputs={"command": hook.settings})
+    daemon.start(hurried=True, prelude="import edge_intox.daemon.keeper as k; k.OWED_FOR_S = 1e5")
+    trip = daemon.status()["trip"]
+    daemon.tell("reset")
+    (card,) = daemon.config.parent.glob("state/trips/*.json")
+    eventually(lambda: hook.heard("summary") and trip not in card.read_text())

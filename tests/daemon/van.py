@@ -50,6 +50,9 @@ class Van(Publisher):
         if isinstance(message.event, Published) and not only_at_the_device:
             self.sent.append(json.loads(to_json(message.message())))
 
+    def is_undelivered(self, record):
+        return True
+
     def take_over_the_clock(self, monkeypatch):
         def utc_at(then_s):
             return self._booted + timedelta(seconds=then_s) if self.has_clock else None
