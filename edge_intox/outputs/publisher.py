@@ -75,8 +75,9 @@ class Publisher:
 
     def is_undelivered(self, record: Envelope) -> bool:
         """Whether an output still has this alarm or summary to deliver."""
-        queued = (each.queue.still_wanted(each.output.keeps) for each in self.workers)
-        return any(each.id == record.id for each in chain(*queued))
+        with self._lock:
+            queued = (each.queue.still_wanted(each.output.keeps) for each in self.workers)
+            return any(m.id == record.id for m in chain(*self._undelivered.values(), *queued))
 
     def add(self, name: str, output: Output) -> OutputWorker:
         """A new output first hears what the last of its name did not, and how things stand."""

@@ -26,16 +26,16 @@ class MessageQueue:
     def __init__(self) -> None:
         self._waiting: dict[Envelope, float] = {}  # in order, each with the uptime when it came
         self._missed: list[Envelope] = []
-        self._state: Envelope | None = None  # the newest that was put
+        self._latest: list[Envelope] = []  # the newest state and health that were put
         self._changed = threading.Condition()
         self.closed = threading.Event()
 
     def put(self, message: Envelope) -> None:
         with self._changed:
             self._waiting[message] = uptime_s()
-            if isinstance(message.event, StateChanged):
-                self._state = message
-                self._missed = [each for each in self._missed if each.is_alarm]
+            if message.is_retained:
+                self._latest = latest([*self._latest, message])
+                self._missed = list(filter(self._is_missed, self._missed))
             if len(self._waiting) > SIZE:
                 spared = latest(self._waiting)
                 self.give_up(min((m for m in self._waiting if m not in spared), key=_worth))
@@ -61,7 +61,7 @@ class MessageQueue:
             return self._waiting.copy()
 
     def missed(self) -> list[Envelope]:
-        """The alarms that were given up, and the present state if that was."""
+        """Of those that were given up: alarms, summaries, and the present state and health."""
         with self._changed:
             return self._missed.copy()
 
@@ -72,19 +72,20 @@ class MessageQueue:
     def give_up(self, message: Envelope) -> None:
         with self._changed:
             was_waiting = self._waiting.pop(message, None) is not None
-            if was_waiting and (message.is_alarm or message is self._state):
+            if was_waiting and self._is_missed(message):
                 self._missed = [*self._missed, message][-SIZE:]
 
     def retry(self, missed: Envelope) -> None:
-        """Queue it again, and then the present state, so that a receiver ends on that."""
+        """Queue it again. The present state follows an alarm, so that a receiver ends on that."""
         with self._changed:
             if missed in self._missed:
                 self._missed.remove(missed)
                 self._waiting[missed] = uptime_s()
-                if self._state and not self._state.is_alarm:
-                    self._missed = [each for each in self._missed if each.is_alarm]
-                    self._waiting.pop(self._state, None)
-                    self._waiting[self._state] = uptime_s()
+                state = next((m for m in self._latest if isinstance(m.event, StateChanged)), None)
+                if missed.is_alarm and state and not state.is_alarm:
+                    self._missed = [each for each in self._missed if each is not state]
+                    self._waiting.pop(state, None)
+                    self._waiting[state] = uptime_s()
 
     def thin(self, keep: Keep) -> None:
         """After a failure, give up what is no longer wanted."""
@@ -93,7 +94,8 @@ class MessageQueue:
                 spared = latest(self._waiting)
                 for message in list(self._waiting):
                     if message not in spared and not (message.is_record and keep is Keep.RECORDS):
-                        self.give_up(message)
+                        # An output that keeps only the latest has no use for a summary.
+                        (self.give_up if message.is_alarm else self.done)(message)
 
     def still_wanted(self, keep: Keep) -> list[Envelope]:
         """What an output's successor should get, besides how things stand."""
@@ -103,16 +105,19 @@ class MessageQueue:
 
     def forget(self, driver: str) -> None:
         with self._changed:
-            held = filter(None, [*self._waiting, *self._missed, self._state])
+            held = [*self._waiting, *self._missed, *self._latest]
             left = {message: message.without(driver) for message in held}
             self._waiting = {new: at_s for m, at_s in self._waiting.items() if (new := left[m])}
             self._missed = [new for m in self._missed if (new := left[m])]
-            self._state = self._state and left[self._state]
+            self._latest = [new for m in self._latest if (new := left[m])]
 
     def close(self) -> None:
         with self._changed:
             self.closed.set()
             self._changed.notify_all()
+
+    def _is_missed(self, given_up: Envelope) -> bool:
+        return given_up.is_record or given_up in self._latest
 
 
 def latest(messages: Iterable[Envelope]) -> list[Envelope]:

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import threading
+from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
 from edge_intox.clock import uptime_s
@@ -13,8 +14,8 @@ from edge_intox.outputs.queue import Keep, MessageQueue, latest
 
 # A message that the receiver may have acted on is tried this often in a row.
 ATTEMPTS = 3
-# An alarm, or the present state, is then tried once after each of these pauses, if the output
-# answers at all. The first pause ends early when the output is seen to work.
+# An alarm, a summary, or the present state or health is then tried once after each of these pauses,
+# if the output answers at all. The first pause ends early when the output is seen to work.
 LATE_RETRIES_S = (60, 600, 3600)
 # An alarm that has waited this long is a fault, even before its attempt has failed.
 OVERDUE_S = 2.0
@@ -117,18 +118,31 @@ class OutputWorker:
         is_failing = self._error or self.queue.closed.is_set()
         alarms = {message for message in missed if message.is_alarm} | {
             message
-            for message, since_s in waiting.items()
+            for message in waiting
             if message.is_alarm
-            and (is_failing or message in self._attempts or uptime_s() - since_s >= OVERDUE_S)
+            and (is_failing or message in self._attempts or _is_overdue(message))
         }
-        if not alarms:
-            return "the present state has not been delivered." if missed else None
-        trip = max(alarms, key=lambda each: each.made_s or 0).trip
-        if len(alarms) == 1:
-            return f"an alarm of trip {trip} has not been delivered."
-        return f"{len(alarms)} alarms have not been delivered, the last of trip {trip}."
+        if alarms:
+            return _not_delivered(alarms, "an alarm", "alarms")
+        if summaries := [message for message in missed if message.is_record]:
+            return _not_delivered(summaries, "the summary", "summaries")
+        if missed:
+            return f"the present {missed[0].event.__struct_config__.tag} has not been delivered."
+        return None
 
     def _note(self, error: str | None) -> None:
         if error != self._error:
             self._error = error
             log.warning("output %s: %s", self.name, error or "working again")
+
+
+def _is_overdue(message: Envelope) -> bool:
+    """By its own age: a reload or an outbox puts it in a queue afresh."""
+    return message.made_s is None or uptime_s() - message.made_s >= OVERDUE_S
+
+
+def _not_delivered(messages: Collection[Envelope], one: str, many: str) -> str:
+    trip = max(messages, key=lambda each: each.made_s or 0).trip
+    if len(messages) == 1:
+        return f"{one} of trip {trip} has not been delivered."
+    return f"{len(messages)} {many} have not been delivered, the last of trip {trip}."

@@ -3,9 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from edge_intox.clock import uptime_s
 from edge_intox.config import CommandConfig
-from edge_intox.events import Health, Scored
+from edge_intox.errors import OutputError
+from edge_intox.events import Health, Scored, State, StateChanged, Summary
 from edge_intox.outputs.command import Command
+from edge_intox.outputs.envelope import Envelope
 from tests.support import eventually
 
 
@@ -102,6 +105,61 @@ def test_a_state_that_was_given_up_is_sent_once_the_hook_works(texts, publish, t
     eventually(lambda: "present state has not been delivered" in str(worker.fault))
     (tmp_path / "broken").unlink()
     eventually(lambda: (worker.fault, sent()) == (None, ["suspect"] * 4))
+
+
+@pytest.mark.parametrize(
+    ("event", "fault"),
+    [
+        (Summary(None, "ana", State.SUSPECT, 0, None, 9, 60, "simulated", (), {}), "the summary"),
+        (Health(1.0, "no_audio", "unplugged"), "the present health"),
+    ],
+)
+def test_a_summary_or_health_that_was_given_up_is_named_and_sent_later(
+    publisher, publish, hook, event, fault
+):
+    hook.stuck.touch()
+    command = Command(CommandConfig((str(hook.path),), 0.3, 0.1))
+    command.retry_s = 0.01
+    worker = publisher.add("command", command)
+    publish(event)
+    eventually(lambda: fault in str(worker.fault))
+    eventually(lambda: hook.stuck.unlink(missing_ok=True) or worker.fault is None)
+    assert eventually(lambda: hook.heard(event.__struct_config__.tag))
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (b"#!/bin/sh\r\ntrue\r\n", "CRLF"),
+        (b"#!/no/such/sh\n", '"/no/such/sh" is missing'),
+        (b"#! /usr/bin/env no-such-sh\n", '"no-such-sh" is missing'),
+        (b"true\n", "names no interpreter"),
+        (b"\xef\xbb\xbf#!/bin/sh\n", "names no interpreter"),
+    ],
+)
+def test_a_script_that_cannot_start_gets_its_cure(publisher, publish, hook, script, cause):
+    hook.path.write_bytes(script)
+    with pytest.raises(OutputError, match=cause):
+        (command := Command(CommandConfig((str(hook.path),)))).probe()
+    worker = publisher.add("command", command)
+    publish("baseline")
+    assert cause in eventually(lambda: worker.fault)
+
+
+@pytest.mark.parametrize("line", ["/bin/sh -e", "/usr/bin/env sh", "/usr/bin/env -S A=1 sh -e"])
+def test_the_usual_first_lines_pass(hook, line):
+    hook.path.write_text(f"#!{line}\n")
+    assert "can be run" in Command(CommandConfig((str(hook.path),))).probe()
+
+
+def test_an_overdue_alarm_is_not_ok_again_after_a_reload(publisher, hook):
+    hook.stuck.touch()
+    alarm = StateChanged(1.0, "ana", State.ALARM, None, (), "simulated")
+    publisher.publish(Envelope(alarm, "van-7", "trip", 1, "simulated", uptime_s() - 10))
+    worker = publisher.add("command", Command(CommandConfig((str(hook.path),), timeout_s=60)))
+    assert worker.fault == "an alarm of trip trip has not been delivered."
+    eventually(hook.stuck.read_text)
+    worker.stop(0)
 
 
 def test_a_hook_may_end_with_1_for_what_it_ignores(texts, publish):
