@@ -5,15 +5,22 @@ import numpy as np
 import pytest
 
 from edge_intox.errors import CorpusError, ManifestError
-from edge_intox.lab.corpus.read import read_corpus
+from edge_intox.lab.corpus.read import read_corpora, read_corpus
 from tests.lab.mock_corpora import write_alc_recording, write_challenge_splits
+from tests.support import run
+
+RNG = np.random.default_rng(0)
+
+
+def sound():
+    return RNG.uniform(-1, 1, 9)
 
 
 @pytest.fixture
 def manifest(tmp_path):
-    def read(text):
-        for name in "abc":
-            (tmp_path / f"{name}.wav").touch()
+    def read(text, more_files=()):
+        for name in ("a", "b", "c", *more_files):
+            (tmp_path / f"{name}.wav").write_text(str(name))
         (tmp_path / "corpus.csv").write_text(text, "utf-8")
         return read_corpus(tmp_path / "corpus.csv")
 
@@ -69,17 +76,55 @@ def test_a_fault_in_a_manifest_is_named(manifest, text, named):
         manifest(text)
 
 
+@pytest.mark.parametrize("file", ["a.wav", "copy.wav"])
+@pytest.mark.parametrize("again", ["y,1", "x,2", "x,1"])
+def test_a_recording_that_is_listed_twice_is_refused(manifest, tmp_path, file, again):
+    (tmp_path / "copy.wav").write_text("a")
+    speaker, session = again.split(",")
+    first = 'a.wav" .speaker "x", session "1".'
+    second = f'{file}" .speaker "{speaker}", session "{session}".'
+    with pytest.raises(CorpusError, match=f"{first} and .*{second} are the same recording"):
+        manifest(f"path,speaker,session\na.wav,x,1\nb.wav,z,1\n{file},{again}")
+
+
+def test_recordings_that_differ_only_at_their_ends_are_two(manifest, tmp_path):
+    for name in "de":
+        (tmp_path / f"{name}.wav").write_text(" " * 100_000 + name)
+    assert len(manifest("path,speaker,session\nd.wav,x,1\ne.wav,y,1")) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [("first", '"sober/ls7", session "2". are the same'), ("second", "are one person")],
+)
+def test_sober_speech_may_not_repeat_the_corpus(tmp_path, content, named):
+    for file, text in (("corpus/7-1-0000.flac", "first"), ("sober/7-2-0000.opus", content)):
+        (tmp_path / file).parent.mkdir()
+        (tmp_path / file).write_text(text)
+    with pytest.raises(CorpusError, match=named):
+        read_corpora(tmp_path / "corpus", tmp_path / "sober", "car")
+
+
+def test_levels_in_percent_are_pointed_out(manifest, tmp_path):
+    manifest("path,speaker,session,bac_permille\na.wav,x,1,0\nb.wav,x,2,0.08")
+    note, error = run(
+        "adapt", tmp_path / "corpus.csv", "--out", tmp_path / "model", status=2
+    ).stderr.splitlines()
+    assert "in percent" in note
+    assert "no recording counts as intoxicated" in error
+
+
 @pytest.mark.parametrize("kind", ["manifest", "librispeech", "alc"])
 def test_adding_speakers_moves_nobody_to_another_split(manifest, tmp_path, kind):
     def splits(numbers):
         if kind == "manifest":
             sessions = manifest(
-                "path,speaker,session" + "".join(f"\na.wav,p{n},1" for n in numbers)
+                "path,speaker,session" + "".join(f"\n{n}.wav,p{n},1" for n in numbers), numbers
             )
         else:
             for n in numbers:
                 name = f"{n}-1-0000.flac" if kind == "librispeech" else f"{n:03}2001002_m_00.wav"
-                (tmp_path / name).touch()
+                (tmp_path / name).write_text(name)
             sessions = read_corpus(tmp_path)
         return {each.occasion.speaker: each.occasion.split for each in sessions}
 
@@ -91,7 +136,7 @@ def test_adding_speakers_moves_nobody_to_another_split(manifest, tmp_path, kind)
 
 def test_names_without_numbers_are_divided_three_to_one_to_one(manifest):
     names = ["".join(letters) for letters in itertools.product("aeiounmlrs", repeat=3)]
-    sessions = manifest("path,speaker,session" + "".join(f"\na.wav,{name},1" for name in names))
+    sessions = manifest("path,speaker,session" + "".join(f"\n{n}.wav,{n},1" for n in names), names)
     counts = Counter(each.occasion.split for each in sessions)
     assert counts == pytest.approx({"train": 600, "dev": 200, "test": 200}, abs=45)
 
@@ -99,7 +144,7 @@ def test_names_without_numbers_are_divided_three_to_one_to_one(manifest):
 @pytest.mark.parametrize("layout", ["download", "original", "emu"])
 def test_alc_without_par_files_keeps_one_take_of_each_prompt(tmp_path, layout):
     for prompt, take in [(1, 0), (1, 1), (8, 0), (8, 1), (8, 2), (10, 0)]:
-        write_alc_recording(tmp_path, layout, 6, 1001, prompt, np.zeros(9), 0.0009, take=take)
+        write_alc_recording(tmp_path, layout, 6, 1001, prompt, sound(), 0.0009, take=take)
     for file in list(tmp_path.rglob("*.par")):
         file.unlink()
     write_challenge_splits(tmp_path, TEST=[6])  # it lists the first take of prompt 1
@@ -116,7 +161,7 @@ def test_librispeech_is_split_by_its_subsets(tmp_path):
     ]:
         folder = tmp_path / "LibriSpeech" / subset / str(speaker) / str(chapter)
         folder.mkdir(parents=True)
-        (folder / f"{speaker}-{chapter}-0000.flac").touch()
+        (folder / f"{speaker}-{chapter}-0000.flac").write_text(str(chapter))
     found = {(s.occasion.speaker, s.occasion.name, s.occasion.split) for s in read_corpus(tmp_path)}
     assert found == {
         ("ls1", "10", "train"),
@@ -130,7 +175,7 @@ def test_librispeech_is_split_by_its_subsets(tmp_path):
 @pytest.mark.parametrize("channel", ["car", "headset"])
 def test_alc_reads_alike_in_each_layout(tmp_path, layout, channel):
     def write(speaker, session, prompt, bak, **options):
-        write_alc_recording(tmp_path, layout, speaker, session, prompt, np.zeros(9), bak, **options)
+        write_alc_recording(tmp_path, layout, speaker, session, prompt, sound(), bak, **options)
 
     write(6, 1006, 1, 0.0009)  # its annotation has no items
     write(6, 1006, 8, 0.0009, aco="false")

@@ -126,7 +126,7 @@ def test_the_labels_decide_which_trips_of_new_speakers_rank_higher(trained, peop
     sealed = [path for path in corpus.rglob("*.wav") if int(path.name[:3]) >= 7]
     assert len(sealed) == 9
     for path in sealed:
-        path.write_text("A test speaker. Opening this would fail.")
+        path.write_text(f"{path.name} is a test speaker's. Opening this would fail.")
     # One tagged recording, of a speaker who trains, is enough to decide the basis.
     audio, rate = soundfile.read(tagged := next(corpus.rglob("0001*.wav")))
     with soundfile.SoundFile(tagged, "w", rate, 1) as sound:

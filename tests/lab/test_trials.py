@@ -68,13 +68,14 @@ def test_a_threshold_counts_only_the_peaks_that_could_raise_an_alarm(rate, level
 
 
 def test_trials_follow_the_times_of_the_corpus(model, enrollment, tmp_path, wav, sober):
-    wav(sober[:16000])
     rows = {
         "late": "2026-03-09T08:00",
         "evening": "2026-03-02 21:30",
         "morning": "2026-03-02T07:00",
     }
-    lines = [f"trip.wav,ana,{name},dev,{time}" for name, time in rows.items()]
+    for index, name in enumerate(rows):
+        wav(sober[index:16000], f"{name}.wav")
+    lines = [f"{name}.wav,ana,{name},dev,{time}" for name, time in rows.items()]
     (tmp_path / "corpus.csv").write_text("\n".join(["path,speaker,session,split,time", *lines]))
     (own,) = by_speaker(read_corpus(tmp_path / "corpus.csv"), "dev")
     rendered = [session([], NATURAL, i, s.occasion.name, s.time) for i, s in enumerate(own)]

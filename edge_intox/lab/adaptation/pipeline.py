@@ -19,7 +19,13 @@ from edge_intox.lab.calibration.sober import scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
 from edge_intox.lab.corpus.cohorts import FITTED, recognized, with_cohort
 from edge_intox.lab.corpus.marking import SIMULATED_NOTE, any_simulated
-from edge_intox.lab.corpus.sessions import Session, by_speaker, stable_seed, with_a_sober_trip
+from edge_intox.lab.corpus.sessions import (
+    LIMIT_PERMILLE,
+    Session,
+    by_speaker,
+    stable_seed,
+    with_a_sober_trip,
+)
 from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
 from edge_intox.lab.features import NATURAL, SessionFeatures, extract
 from edge_intox.lab.outcomes import Outcome, final_evidence, outcomes
@@ -75,6 +81,11 @@ def adapt(
 ) -> Adaptation:
     model = Model.load(parent)
     old, files = model.calibration, read_files(parent, model.spec)
+    if not any(session.occasion.intoxicated for session in sessions):
+        raise CorpusError(
+            "no recording counts as intoxicated. Give some the label intoxicated, or a "
+            f"bac_permille above {LIMIT_PERMILLE}."
+        )
     speakers = [*by_speaker(sessions, "train"), *by_speaker(sessions, "dev")]
     _require({s.occasion.speaker for each in speakers for s in each if s.occasion.intoxicated})
     simulated = any_simulated(session for own in speakers for session in own)

@@ -11,10 +11,9 @@ import hashlib
 import logging
 import re
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
-from pathlib import Path
 
-from edge_intox.errors import AudioError, CorpusError
+from edge_intox.errors import CorpusError
+from edge_intox.lab.corpus.content import DIGEST_DIGITS, content_digest
 from edge_intox.lab.corpus.sessions import Session
 from edge_intox.model.spec import Cohort, Role
 
@@ -22,7 +21,6 @@ from edge_intox.model.spec import Cohort, Role
 FITTED: tuple[Role, ...] = ("trained", "adapted")
 EVERY_ROLE: tuple[Role, ...] = (*FITTED, "calibrated")
 
-DIGEST_DIGITS = 12
 # Bounds the size of a model's manifest.
 MAX_RECORDINGS_PER_SPEAKER = 64
 # A speaker's name as its corpus's reader gives it, and a file's name that agrees with it.
@@ -38,7 +36,10 @@ def with_cohort(
     names, identifiers = set(), set()
     for own in speakers:
         names.add(_name(own))
-        identifiers |= {*_public(own), *sorted(_recordings(own))[:MAX_RECORDINGS_PER_SPEAKER]}
+        identifiers |= {
+            *public_identifiers(own),
+            *sorted(_recordings(own))[:MAX_RECORDINGS_PER_SPEAKER],
+        }
     cohort = Cohort(role, " ".join(sorted(names)), " ".join(sorted(identifiers)))
     return *(each for each in earlier if each != cohort), cohort
 
@@ -86,38 +87,24 @@ def listed(names: Collection[str]) -> str:
     return f"{len(names)} speaker{'s' * (len(names) > 1)} ({shown})"
 
 
-def _is_among(own: Sequence[Session], identifiers: set[str]) -> bool:
-    return bool(identifiers & _public(own) or identifiers & _recordings(own))
-
-
-def _name(own: Sequence[Session]) -> str:
-    return _digest(own[0].occasion.speaker.casefold())
-
-
-def _public(own: Sequence[Session]) -> set[str]:
+def public_identifiers(own: Sequence[Session]) -> set[str]:
+    """Of one speaker's sessions: their number in LibriSpeech or ALC, if they have one."""
     name = own[0].occasion.speaker.rpartition("/")[2]  # `train --sober` adds a prefix
     stems = (path.stem.lower() for session in own for path in session.paths)
     is_public = any(PUBLIC_NAME.fullmatch(f"{name}/{stem}") for stem in stems)
     return {_digest(f"public {name}")} if is_public else set()
 
 
+def _is_among(own: Sequence[Session], identifiers: set[str]) -> bool:
+    return bool(identifiers & public_identifiers(own) or identifiers & _recordings(own))
+
+
+def _name(own: Sequence[Session]) -> str:
+    return _digest(own[0].occasion.speaker.casefold())
+
+
 def _recordings(own: Sequence[Session]) -> set[str]:
-    return {_content(path) for session in own for path in session.paths}
-
-
-def _content(path: Path) -> str:
-    try:
-        status = path.stat()
-        return _file_digest(path, status.st_ctime_ns, status.st_size)
-    except OSError as error:
-        raise AudioError(f'cannot read "{path}": {error.strerror}. Check the path.') from error
-
-
-@cache
-def _file_digest(path: Path, *_: int) -> str:
-    """The other arguments change with the file, so it is read once for each version."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_DIGITS]
+    return {content_digest(path) for session in own for path in session.paths}
 
 
 def _digest(text: str) -> str:

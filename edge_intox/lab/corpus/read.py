@@ -1,5 +1,6 @@
 """Opens a corpus of any supported kind."""
 
+import logging
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -8,26 +9,34 @@ from edge_intox.errors import CorpusError
 from edge_intox.lab.corpus.alc import is_alc, read_alc
 from edge_intox.lab.corpus.librispeech import read_librispeech
 from edge_intox.lab.corpus.listed import read_listed
-from edge_intox.lab.corpus.sessions import Session, into_sessions
+from edge_intox.lab.corpus.repeats import require_no_repeats
+from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, Session, into_sessions
 
 # Before the names of the speakers of `--sober`, who may share a name with one of the corpus's.
 SOBER_PREFIX = "sober/"
 
+log = logging.getLogger(__name__)
+
 
 def read_corpora(path: Path, sober: Path | None, channel: str) -> list[Session]:
     """With more speech that is all sober, and so is left unlabelled."""
-    sessions = read_corpus(path, channel)
-    for session in read_corpus(sober, channel) if sober else []:
+    sessions = _sessions(path, channel)
+    for session in _sessions(sober, channel) if sober else []:
         if session.occasion.intoxicated:
             raise CorpusError(f'"{sober}" has intoxicated speech. Give it as CORPUS, not --sober.')
         speaker = SOBER_PREFIX + session.occasion.speaker
         occasion = replace(session.occasion, speaker=speaker, intoxicated=None)
         sessions.append(replace(session, occasion=occasion))
+    require_no_repeats(sessions)
     return sessions
 
 
 def read_corpus(path: Path, channel: str = "car") -> list[Session]:
     """Read a CSV manifest, or a folder of ALC or LibriSpeech. `channel` is ALC's microphone."""
+    return read_corpora(path, None, channel)
+
+
+def _sessions(path: Path, channel: str) -> list[Session]:
     if not path.is_dir():
         recordings = read_listed(path)
     else:
@@ -37,5 +46,13 @@ def read_corpus(path: Path, channel: str = "car") -> list[Session]:
     if not (sessions := into_sessions(recordings)):
         raise CorpusError(
             f'no recordings in "{path}". Give a CSV manifest, or a folder of ALC or LibriSpeech.'
+        )
+    drinking = [session.occasion for session in sessions if session.occasion.drank]
+    if drinking and not any(occasion.intoxicated for occasion in drinking):
+        log.info(
+            'note: no level in "%s" is above %s per mille, so no recording counts as intoxicated. '
+            "If the levels are in percent, multiply them by 10.",
+            path,
+            LIMIT_PERMILLE,
         )
     return sessions
