@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge_intox.cli import options
-from edge_intox.errors import ConfigError
+from edge_intox.errors import ConfigError, DaemonError
 
 if TYPE_CHECKING:
     from edge_intox.audio import Samples
     from edge_intox.config import Config
-    from edge_intox.daemon.protocol import Finding
+    from edge_intox.daemon.protocol import Finding, Status
 
 
 @click.command("doctor")
@@ -51,7 +51,7 @@ def _findings(places: dict[str, Any]) -> Iterator[Finding]:
                 if isinstance(reply, Finding):
                     yield reply
                 elif isinstance(reply, Status):
-                    yield Finding("daemon", not reply.problems, " ".join(reply.problems) or "runs")
+                    yield _daemon_finding(reply)
             return
     except NoDaemonError as error:
         if config.daemon.run_folder == DEVICE_RUN_FOLDER:
@@ -60,8 +60,26 @@ def _findings(places: dict[str, Any]) -> Iterator[Finding]:
     from edge_intox.daemon.doctor import diagnose, listen_briefly
     from edge_intox.daemon.pause import require_unpaused
 
+    daemon = find_daemon(places["config"]).client
+
     def listen(config: Config) -> tuple[str, Samples]:
-        require_unpaused(find_daemon(places["config"]).client)
+        require_unpaused(daemon)
         return listen_briefly(config)
 
-    yield from diagnose(partial(settings, **places), listen)
+    is_running = True
+    try:
+        yield _daemon_finding(daemon.status())
+    except NoDaemonError:
+        is_running = daemon.is_running()  # it may refuse this user
+    except DaemonError as error:
+        yield Finding("daemon", False, str(error))
+    yield from diagnose(partial(settings, **places), listen, beside_a_daemon=is_running)
+
+
+def _daemon_finding(status: Status) -> Finding:
+    """Every fault that `status` shows: an output may pass its probe, and fail with a message."""
+    from edge_intox.daemon.protocol import Finding
+
+    faults = [f"output {name}: {fault}" for name, fault in status.outputs.items() if fault != "ok"]
+    faults += status.problems
+    return Finding("daemon", not faults, " ".join(faults) or "runs")

@@ -12,12 +12,14 @@ import numpy as np
 from edge_intox.audio import Samples, main_samples
 from edge_intox.audio.level import clips, level_dbfs
 from edge_intox.audio.microphone import capture, configured_microphone
-from edge_intox.config import CheckConfig, Config
+from edge_intox.config import CheckConfig, Config, state_folder
+from edge_intox.daemon import trip_on_disk
 from edge_intox.daemon.protocol import Finding
 from edge_intox.errors import ConfigError, EdgeIntoxError, MicrophoneError, ProfileError
 from edge_intox.frontend.vad import DEAD_POWER
 from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
+from edge_intox.outputs.outbox import outbox_folder
 from edge_intox.outputs.publisher import configured_outputs
 from edge_intox.profile.store import ProfileStore
 from edge_intox.spoken.dialogue import Dialogue
@@ -31,7 +33,9 @@ QUIET_DBFS = -85
 MIN_FREE_BYTES = 20_000_000
 
 
-def diagnose(read_config: Callable[[], Config], listen: Listen) -> Iterator[Finding]:
+def diagnose(
+    read_config: Callable[[], Config], listen: Listen, *, beside_a_daemon: bool = False
+) -> Iterator[Finding]:
     try:
         config = read_config()
         outputs = configured_outputs(config, vehicle_name(config))
@@ -45,6 +49,11 @@ def diagnose(read_config: Callable[[], Config], listen: Listen) -> Iterator[Find
     if model.ok:
         yield _finding("profiles", lambda: _profiles(store, Model.load(config.model)))
     yield _finding("permissions", lambda: _permissions(config, store))
+    if trip_on_disk.is_wanted(config):
+        yield _finding("state folder", lambda: _state_folder(config))
+    if beside_a_daemon and config.outputs.mqtt and config.outputs.mqtt.client_id:
+        del outputs["mqtt"]
+        yield Finding("mqtt", True, "not tried: the same client_id would push the daemon off")
     for name, output in outputs.items():
         yield _finding(name, output.probe)
     if config.check != CheckConfig():
@@ -93,19 +102,42 @@ def _loaded(store: ProfileStore, name: str, model: Model) -> str:
 
 
 def _permissions(config: Config, store: ProfileStore) -> str:
-    folder = next(
-        each for each in (store.folder, *store.folder.absolute().parents) if each.exists()
-    )
-    if not os.access(folder, os.W_OK):
+    if not _is_writable(folder := _nearest(store.folder)):
         raise ProfileError(f'cannot write to "{folder}". Give it to the user who runs the daemon.')
     if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
         raise ProfileError(f'the disk of "{folder}" is too full to enroll anybody. Free 20 MB.')
     for path in map(store.path, store.names()):
         if path.is_file() and _mode(path) & 0o077:
             raise ProfileError(f'others can read a voice. Run: chmod 600 "{path}"')
-    if (mqtt := config.outputs.mqtt) and mqtt.password_file and _mode(mqtt.password_file) & 0o007:
-        raise ConfigError(f'anybody can read the password. Run: chmod o= "{mqtt.password_file}"')
+    secrets = {"the key to the pseudonyms": config.privacy.pseudonym_key_file}
+    if mqtt := config.outputs.mqtt:
+        secrets["the password"] = mqtt.password_file
+        secrets["the private key"] = mqtt.key_file or mqtt.cert_file
+    for secret, file in secrets.items():
+        if file and _mode(file) & 0o007:
+            raise ConfigError(f'anybody can read {secret}. Run: chmod o= "{file}"')
     return f'"{store.folder}" is writable, and its profiles are private'
+
+
+def _state_folder(config: Config) -> str:
+    mqtt, folders = config.outputs.mqtt, [trip_on_disk.trips_folder(config)]
+    folders += [outbox_folder(config)] if mqtt and mqtt.keep_on_disk else []
+    for folder in map(_nearest, folders):
+        if not _is_writable(folder):
+            raise ConfigError(
+                f'cannot write to "{folder}", so a power cut would lose messages. Make it a '
+                "folder of the user who runs the daemon, or set daemon.state_folder."
+            )
+    return f'"{state_folder(config)}" is writable'
+
+
+def _nearest(folder: Path) -> Path:
+    """Itself, or if it has yet to be made, the place in which it would be."""
+    return next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
+
+
+def _is_writable(folder: Path) -> bool:
+    return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
 
 
 def _mode(path: Path) -> int:

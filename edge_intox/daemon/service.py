@@ -229,7 +229,10 @@ class Service:
             and new.vehicle == old.vehicle
             and worker.output.pseudonym_key == outputs[name].pseudonym_key
         }
-        self.publisher.retire([each for name, each in self._outputs.items() if name not in kept])
+        replaced = [each for name, each in self._outputs.items() if name not in kept]
+        for worker in replaced:
+            worker.output.make_way_for(outputs.get(worker.name))
+        self.publisher.retire(replaced)
         for worker in kept.values():
             worker.output.retry_refused()
         self.runner.use(new)

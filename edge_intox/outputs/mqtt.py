@@ -17,6 +17,7 @@ from edge_intox.outputs.mqtt_connection import Connection, refusal
 from edge_intox.outputs.mqtt_login import Login
 from edge_intox.outputs.mqtt_probe import probe
 from edge_intox.outputs.mqtt_refusals import Refusals
+from edge_intox.outputs.mqtt_takeovers import Takeovers
 from edge_intox.outputs.output import Output, RefusedError
 from edge_intox.outputs.queue import Keep
 
@@ -41,18 +42,20 @@ class Mqtt(Output):
     def __init__(self, config: MqttConfig, vehicle: str) -> None:
         self._config, self._vehicle, self._login = config, vehicle, Login(config)
         self._prefix = f"{config.topic}/{vehicle}"
+        self._place = config.host, self._prefix
         self._connection: Connection | None = None
         self._is_closed = False
         self._retained: dict[str, Envelope] = {}  # by leaf of the topic: the last that was sent
         self._unannounced: set[str] = set()  # the leaves that this connection has yet to repeat
-        self._refusals = Refusals()
+        self._refusals, self._takeovers = Refusals(), Takeovers(self._client_id(vehicle))
+        self._abandoned: list[str] = []  # topics that its successor will not write
         self._sent_s: float | None = None  # when the message that awaits its answer went
         self._lock = threading.Lock()
 
     def warning(self) -> str | None:
         if (sent_s := self._sent_s) and uptime_s() - sent_s > PATIENCE_S:
             return f"{self._config.host} has yet to acknowledge a message. Check the network."
-        return self._refusals.why()
+        return self._refusals.why() or self._takeovers.why()
 
     def prepare(self, waiting: Sequence[Envelope]) -> None:
         try:
@@ -80,8 +83,14 @@ class Mqtt(Output):
         self.retry_s = Mqtt.retry_s
 
     def heartbeat(self) -> None:
-        self.prepare([])
-        self.retry_s = Mqtt.retry_s
+        if not self._takeovers.is_paused:
+            self.prepare([])
+            self.retry_s = Mqtt.retry_s
+
+    def make_way_for(self, successor: Output | None) -> None:
+        """What it left retained would go on naming a driver, even once they are deleted."""
+        if not (isinstance(successor, Mqtt) and successor._place == self._place):
+            self._abandoned = [f"{self._prefix}/{leaf}" for leaf in ("state", "health")]
 
     def forget(self, driver: str) -> None:
         with self._lock:
@@ -96,7 +105,12 @@ class Mqtt(Output):
                     raise OutputError(why)
                 if self._config.client_id:
                     return probe(other._connect(), self._prefix)
-        connection = Connection(self._config, self._login, self._client_id("doctor"), None)
+            elif (name := self._config.client_id) and name == other._config.client_id:
+                raise OutputError(
+                    "its settings have changed, and to try them under the same client_id could "
+                    "push the daemon off the broker. First run: edge-intox reload"
+                )
+        connection = Connection(self._config, self._login, self._client_id("doctor"))
         with closing(connection):
             return probe(connection, self._prefix)
 
@@ -105,7 +119,7 @@ class Mqtt(Output):
             self._is_closed = True
             self._in_use.discard(self)
         if self._connection:
-            self._connection.close()
+            self._connection.close(clearing=self._abandoned)
 
     def _connect(self) -> Connection:
         """Return the connection, which may still be in its handshake."""
@@ -117,7 +131,9 @@ class Mqtt(Output):
                 raise OutputError("it was stopped before the broker answered.")
             if not self._connection or self._connection.is_over:
                 name, will_topic = self._client_id(self._vehicle), f"{self._prefix}/availability"
-                self._connection = Connection(self._config, self._login, name, will_topic)
+                self._connection = Connection(
+                    self._config, self._login, name, will_topic, self._takeovers
+                )
                 self._unannounced = {*self._retained, "availability"}
                 self._in_use.add(self)
             return self._connection

@@ -6,7 +6,7 @@ the same, and it cannot be stopped in a handshake.
 
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from paho.mqtt.client import MQTT_LOG_ERR, Client
@@ -17,6 +17,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge_intox.config import MqttConfig
 from edge_intox.errors import OutputError
 from edge_intox.outputs.mqtt_login import Login
+from edge_intox.outputs.mqtt_takeovers import Takeovers
 from edge_intox.outputs.output import RefusedError
 
 AT_LEAST_ONCE = 1
@@ -35,12 +36,23 @@ UNSUPPORTED_VERSION, BAD_LOGIN, NOT_AUTHORIZED, RETAIN_NOT_SUPPORTED = 0x84, 0x8
 PROTOCOL_ERROR, PACKET_TOO_LARGE, QOS_NOT_SUPPORTED = 0x82, 0x95, 0x9B
 # mosquitto's message_size_limit puts the first in a PUBACK, which paho then takes for the second.
 TOO_LARGE = (PACKET_TOO_LARGE, PROTOCOL_ERROR)
+SESSION_TAKEN_OVER = 0x8E
+# What paho reports of a connection that was closed with no reason, or with one that it cannot read.
+UNEXPLAINED = (0x00, 0x80)
 
 
 class Connection:
     """Begins to connect at once, on a thread of its own. Any thread may call it."""
 
-    def __init__(self, config: MqttConfig, login: Login, name: str, will_topic: str | None) -> None:
+    def __init__(
+        self,
+        config: MqttConfig,
+        login: Login,
+        name: str,
+        will_topic: str | None = None,
+        takeovers: Takeovers | None = None,
+    ) -> None:
+        self._takeovers = takeovers
         self._config, self._name, self._will_topic = config, name, will_topic
         self._password, self._tls = login.password(), login.tls()
         self._port = port_of(config)
@@ -81,13 +93,18 @@ class Connection:
             raise self._unreachable()
         return answer
 
-    def close(self) -> None:
-        """A DISCONNECT cancels the last will, so the same is said first."""
+    def close(self, clearing: Iterable[str] = ()) -> None:
+        """A DISCONNECT cancels the last will, so the same is said first.
+
+        What is retained on the topics in `clearing` is erased before that.
+        """
         with self._publishing, self._changed:
             was_closing, self._is_closing = self._is_closing, True
             client, was_open = self._client, self.is_open
         if client and not was_closing:
             if self._will_topic and was_open:
+                for topic in clearing:
+                    client.publish(topic, "", AT_LEAST_ONCE, retain=True)
                 goodbye = client.publish(self._will_topic, "offline", AT_LEAST_ONCE, retain=True)
                 self._acknowledgement(goodbye.mid, GOODBYE_TIMEOUT_S)
             client.disconnect()
@@ -163,6 +180,10 @@ class Connection:
         self, _: Client, __: object, ___: object, code: ReasonCode, ____: object
     ) -> None:
         with self._changed:
+            is_takeover = code.value == SESSION_TAKEN_OVER
+            may_be_one = is_takeover or code.value in UNEXPLAINED
+            if self._takeovers and may_be_one and self.is_open and not self._is_closing:
+                self._takeovers.on_hangup(is_takeover=is_takeover)
             self._farewell = self._farewell or code
             self._has_hung_up, self.is_open = True, False
             self._changed.notify_all()

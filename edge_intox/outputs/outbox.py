@@ -158,7 +158,7 @@ class Outbox:
 def configured_outbox(config: Config) -> Outbox | None:
     if not (mqtt := config.outputs.mqtt):
         return None
-    return Outbox(_folder(config), profiles_of(config), takes_new=mqtt.keep_on_disk)
+    return Outbox(outbox_folder(config), profiles_of(config), takes_new=mqtt.keep_on_disk)
 
 
 def erase_stored(config: Config, name: str) -> bool:
@@ -166,7 +166,7 @@ def erase_stored(config: Config, name: str) -> bool:
 
     Somebody of the same name in another folder of profiles is another person.
     """
-    own, profiles, was_there = _folder(config), profiles_of(config), False
+    own, profiles, was_there = outbox_folder(config), profiles_of(config), False
     for folder in sorted(own.parent.glob("*/")):
         if not (file := OutboxFile(folder)).exists():
             continue
@@ -195,7 +195,7 @@ def _erase(file: OutboxFile, name: str, profiles: str | None) -> bool:
     return left != records
 
 
-def _folder(config: Config) -> Path:
+def outbox_folder(config: Config) -> Path:
     return state_folder(config) / "outbox" / (config.daemon.outbox or "default")
 
 

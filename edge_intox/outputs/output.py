@@ -43,6 +43,9 @@ class Output(ABC):
     def retry_refused(self) -> None:  # noqa: B027 (optional)
         """The receiver may have been mended, so pass over nothing. Called from any thread."""
 
+    def make_way_for(self, successor: Output | None) -> None:  # noqa: B027 (optional)
+        """A reload is about to close it. Called from any thread."""
+
     def forget(self, driver: str) -> None:  # noqa: B027 (optional)
         """Erase them from whatever it would send again. Called from any thread."""
 

@@ -171,3 +171,17 @@ def test_a_summary_that_was_delivered_is_no_longer_owed(daemon, hook):
     daemon.tell("reset")
     (card,) = daemon.config.parent.glob("state/trips/*.json")
     eventually(lambda: hook.heard("summary") and trip not in card.read_text())
+
+
+def test_a_renamed_vehicle_leaves_no_driver_on_its_old_topics(daemon, store, broker):
+    configure(daemon, store, broker.settings)
+    with broker.subscription() as received:
+        daemon.start()
+        eventually(lambda: payloads(received, "state"))
+        daemon.config.write_text(daemon.config.read_text().replace("van-7", "van-8"))
+        daemon.tell("reload")
+    with broker.subscription() as retained:
+        eventually(lambda: len({topic for topic, _, _ in retained if "van-8" in topic}) == 3)
+    assert [each[:2] for each in retained if "van-7" in each[0]] == [
+        ("edge-intox/van-7/availability", "offline")
+    ]

@@ -1,11 +1,16 @@
 import json
 import shutil
 
+import pytest
+
 from edge_intox.model.folder import BUNDLED
+from tests.receivers import Link
+from tests.support import eventually
 
 
-def faults(daemon):
-    output = daemon.run("doctor", "--json", env={"PULSE_SERVER": "unix:/none"}, status=1).stdout
+def faults(daemon, *options):
+    env = {"PULSE_SERVER": "unix:/none"}
+    output = daemon.run("doctor", "--json", *options, env=env, status=1).stdout
     return {r["check"]: r["detail"] for r in map(json.loads, output.splitlines()) if not r["ok"]}
 
 
@@ -55,3 +60,37 @@ def test_a_wrong_answer_from_the_network_is_found(daemon, short_folder):
 def test_a_bad_configuration_is_a_finding(daemon):
     daemon.configure(output={})
     assert "`output`" in faults(daemon)["configuration"]
+
+
+def test_it_fails_while_status_shows_an_output_failing(daemon, store, impaired):
+    daemon.configure(profiles=str(store.folder), outputs={"command": {"arguments": ["false"]}})
+    daemon.start(hurried=True)
+    daemon.hear(impaired)
+    eventually(lambda: "alarm" in daemon.status()["outputs"]["command"])
+    for options in (), ("--channel", 1):
+        assert "output command: an alarm" in faults(daemon, *options)["daemon"]
+
+
+def test_it_does_not_push_a_daemon_with_a_client_id_off_the_broker(daemon, broker):
+    with Link(broker.port) as link:
+        settings = broker.settings | {"client_id": "thing", "port": link.port}
+        daemon.configure(outputs={"mqtt": settings})
+        daemon.start()
+        assert "mqtt" not in faults(daemon) | faults(daemon, "--channel", 1)
+        daemon.configure(outputs={"mqtt": settings | {"topic": "other"}})
+        assert "edge-intox reload" in faults(daemon)["mqtt"]
+        assert link.connections == 1
+
+
+@pytest.mark.parametrize("key", ["key_file", "cert_file"])
+def test_a_key_that_anybody_can_read_is_found(daemon, broker, short_folder, key):
+    (short_folder / "key").chmod(0o644)
+    daemon.configure(outputs={"mqtt": broker.settings | {"cert_file": "certificate", key: "key"}})
+    assert "anybody can read the private key" in faults(daemon)["permissions"]
+
+
+def test_a_state_folder_that_cannot_be_used_is_found_with_no_daemon(daemon, hook, short_folder):
+    (short_folder / "state").touch()
+    places = {"run_folder": "run", "state_folder": "state"}
+    daemon.configure(daemon=places, outputs={"command": hook.settings})
+    assert "daemon.state_folder" in faults(daemon)["state folder"]

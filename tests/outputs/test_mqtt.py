@@ -294,3 +294,33 @@ def test_alpn_is_offered(broker, short_folder):
         with context.wrap_socket(server.accept()[0], server_side=True) as client:
             server.close()
             assert client.selected_alpn_protocol() == "x-amzn-mqtt-ca"
+
+
+def test_two_vans_with_one_client_id_say_so_and_back_off_but_deliver(
+    broker, publisher, publish, monkeypatch
+):
+    monkeypatch.setattr(Mqtt, "heartbeat_s", 0.05)
+    monkeypatch.setattr("edge_intox.outputs.mqtt_takeovers.FIRST_PAUSE_S", 600)
+    monkeypatch.setattr("edge_intox.outputs.mqtt_takeovers.MAX_PAUSE_S", 600)
+    with Link(broker.port) as link, broker.subscription() as received:
+        settings = broker.settings | {"client_id": "thing", "port": link.port}
+        vans = [publisher.add(name, output(settings)) for name in ("one", "clone")]
+        eventually(lambda: any('client has the id "thing"' in str(van.fault) for van in vans))
+        time.sleep(1)
+        assert link.connections <= 6
+        publish("alarm")
+        eventually(lambda: sequences(received) and not any(van.queue.waiting() for van in vans))
+        monkeypatch.setattr("edge_intox.outputs.mqtt_takeovers.CALM_S", 0)
+        eventually(lambda: [van.fault for van in vans] == [None, None])
+
+
+def test_a_broker_that_tells_of_a_take_over_is_believed_at_once(publisher):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        settings = {"host": "127.0.0.1", "port": server.getsockname()[1], "tls": False}
+        worker = publisher.add("mqtt", output(settings | {"client_id": "thing"}))
+        server.settimeout(20)
+        with server.accept()[0] as client:
+            client.recv(4096)
+            # CONNACK, and DISCONNECT with 0x8E and a reason string: MQTT 5, sections 3.2 and 3.14.
+            client.sendall(b"\x20\x03\x00\x00\x00" + b"\xe0\x06\x8e\x04\x1f\x00\x01x")
+            eventually(lambda: "another client" in str(worker.output.warning()))
