@@ -31,11 +31,11 @@ lab: .venv/.with-lab
 papers: .venv/.with-papers
 
 model: lab
-	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 18000 --out models
+	$(BIN)/edge-intox train $(CORPUS) --from-scratch --steps 18000 --out models --replace
 	$(MAKE) figures
 
 calibration: .venv/.with-calibrate
-	$(BIN)/edge-intox calibrate $(CORPUS) --out build/model
+	$(BIN)/edge-intox calibrate $(CORPUS) --out build/model --replace
 
 figures: lab
 	$(BIN)/edge-intox evaluate $(CORPUS) --out models/evaluation \

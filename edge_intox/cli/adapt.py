@@ -8,7 +8,8 @@ from edge_intox.views.text import print_error
 
 @click.command("adapt")
 @click.argument("manifest", type=options.PATH)
-@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
+@options.model_out
+@options.replace_model
 @options.noise
 @options.model
 @options.config
@@ -16,6 +17,7 @@ from edge_intox.views.text import print_error
 def command(
     manifest: Path,
     out: Path,
+    replace: bool,
     noise: Path | None,
     model: str | None,
     config: Path | None,
@@ -28,8 +30,10 @@ def command(
     from edge_intox.cli.setup import Setup
     from edge_intox.lab.adaptation.pipeline import adapt
     from edge_intox.lab.corpus.read import read_corpus
+    from edge_intox.model.folder import require_writable
     from edge_intox.views.calibration import comparison, show_written
 
+    require_writable(out, replace=replace)
     setup = Setup(config, model=model)
     old = setup.model.calibration
     result = adapt(read_corpus(manifest), setup.model_folder, false_alarms, noise)

@@ -9,7 +9,8 @@ from edge_intox.errors import extra
 
 @click.command("calibrate")
 @click.argument("corpus", type=options.PATH)
-@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
+@options.model_out
+@options.replace_model
 @options.noise
 @options.sober
 @options.alc_channel
@@ -21,6 +22,7 @@ from edge_intox.errors import extra
 def command(
     corpus: Path,
     out: Path,
+    replace: bool,
     noise: Path | None,
     sober: Path | None,
     channel: str,
@@ -37,9 +39,10 @@ def command(
     """
     from edge_intox.cli.setup import Setup
     from edge_intox.lab.corpus.read import read_corpora
-    from edge_intox.model.folder import read_files, write_folder
+    from edge_intox.model.folder import read_files, require_writable, write_folder
     from edge_intox.views.calibration import comparison, show_written
 
+    require_writable(out, replace=replace)
     with extra("calibrate"):
         from edge_intox.lab.calibration import pipeline
 

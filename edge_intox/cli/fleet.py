@@ -149,20 +149,23 @@ def report(out: Path | None, as_json: bool, since: datetime | None, **places: An
 
 
 @command.command()
-@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
+@options.model_out
+@options.replace_model
 @click.option("--keep-effect", is_flag=True, help="Only recalibrate: learn nothing from positives.")
 @options.false_alarms
 @options.model
 @at_the_office
-def adapt(out: Path, keep_effect: bool, false_alarms: float, **places: Any) -> int:
+def adapt(out: Path, replace: bool, keep_effect: bool, false_alarms: float, **places: Any) -> int:
     """Make a model for this fleet, from its summaries and breath tests.
 
     It writes nothing unless the result is better on held-out drivers.
     """
+    from edge_intox.model.folder import read_spec, require_writable
+
+    require_writable(out, replace=replace)
     office = Office(**places)
     with office.open() as database:
         from edge_intox.fleet.adaptation import adapt
-        from edge_intox.model.folder import read_spec
         from edge_intox.views.calibration import comparison, show_written
         from edge_intox.views.fleet import show_adaptation
 

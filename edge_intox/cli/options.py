@@ -49,6 +49,8 @@ false_alarms = click.option(
     metavar="SHARE",
     help="The share of alarms in sober trips to aim for.",
 )
+model_out = click.option("--out", type=FOLDER, required=True, metavar="DIR", help="The new model.")
+replace_model = click.option("--replace", is_flag=True, help="Overwrite a model in --out.")
 work = click.option(
     "--work", type=FOLDER, metavar="DIR", help="Keep intermediate files here, and reuse them."
 )

@@ -17,7 +17,8 @@ def _widths(text: str) -> tuple[int, ...]:
 
 @click.command("train")
 @click.argument("corpus", type=options.PATH)
-@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="The new model.")
+@options.model_out
+@options.replace_model
 @options.noise
 @options.sober
 @options.alc_channel
@@ -37,6 +38,7 @@ def _widths(text: str) -> tuple[int, ...]:
 def command(
     corpus: Path,
     out: Path,
+    replace: bool,
     noise: Path | None,
     sober: Path | None,
     channel: str,
@@ -60,10 +62,11 @@ def command(
     from edge_intox.cli.setup import Setup
     from edge_intox.frontend.fbank import WITH_HARMONICS
     from edge_intox.lab.corpus.read import read_corpora
-    from edge_intox.model.folder import BUNDLED, read_spec
+    from edge_intox.model.folder import BUNDLED, read_spec, require_writable
     from edge_intox.network.shape import WITH_FRAMES
     from edge_intox.views.calibration import comparison, show_written
 
+    require_writable(out, replace=replace)
     sessions = read_corpora(corpus, sober, channel)
 
     # Before torch loads. Without huge pages, a fifth of a step goes to page faults.

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import tempfile
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -162,12 +163,34 @@ def read_files(folder: Path, spec: ModelSpec) -> dict[str, bytes]:
     return {name: read_verified(folder, name, spec) for name in names}
 
 
+def require_writable(folder: Path, *, replace: bool) -> None:
+    """Raise now, and not after the fit, if a new model may not or cannot be written there."""
+    if (folder / SPEC).exists() and not replace:
+        raise ModelError(f'"{folder}" already holds a model. Give another --out, or --replace.')
+    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise ModelError(f'cannot write "{folder}": {error.strerror}. Check --out.') from error
+
+
 def write_folder(folder: Path, spec: ModelSpec, files: dict[str, bytes]) -> None:
-    """The specification comes last, so a folder that was left unfinished never loads."""
+    """An earlier model stays whole until every new file is on the disk. Only renames then remain.
+
+    The specification comes last, so a folder that was left unfinished never loads.
+    """
+    files = files | {SPEC: msgspec.json.format(msgspec.json.encode(spec)) + b"\n"}
     folder.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (folder / name).write_bytes(data)
-    (folder / SPEC).write_bytes(msgspec.json.format(msgspec.json.encode(spec)) + b"\n")
+    with tempfile.TemporaryDirectory(prefix=".new-", dir=folder) as drafts:
+        for name, data in files.items():
+            with Path(drafts, name).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for name in files:
+            Path(drafts, name).replace(folder / name)
+    if WEIGHTS not in files:  # an earlier model's would fail their checksum
+        (folder / WEIGHTS).unlink(missing_ok=True)
 
 
 def sha256(data: bytes) -> str:

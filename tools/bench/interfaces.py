@@ -97,7 +97,7 @@ class Bench:
         yield "`fleet outcomes`, the same", run("outcomes", "tests.csv")
         yield "`fleet status`", run("status")
         yield "`fleet report`", run("report", "report.html")
-        yield "`fleet adapt`", run("adapt", "--out", "model")
+        yield "`fleet adapt`", run("adapt", "--out", "model", "--replace")
 
     def report(self) -> Iterator[Case]:
         def run(seconds: int, count: int, *options: object) -> Run:
@@ -130,14 +130,19 @@ class Bench:
     def train(self) -> Iterator[Case]:
         def run(n: int) -> Run:
             corpus = self._corpus({"train": 3 * n, "dev": 3 * n})
-            return self._run("train", *corpus, "--steps", 10 * n, "--out", self._folder / "model")
+            out = "--out", self._folder / "model", "--replace"
+            return self._run("train", *corpus, "--steps", 10 * n, *out)
 
         yield "`train`, 10 steps, 3 speakers to learn from and 3 to calibrate on", run
 
     def calibrate(self) -> Iterator[Case]:
         def run(n: int) -> Run:
             return self._run(
-                "calibrate", *self._corpus({"dev": 3 * n}), "--out", self._folder / "model"
+                "calibrate",
+                *self._corpus({"dev": 3 * n}),
+                "--out",
+                self._folder / "model",
+                "--replace",
             )
 
         yield "`calibrate`, 3 speakers", run
