@@ -16,6 +16,7 @@ ENTRY = re.compile(r"^ ?(\d+) (\[(.*?) *\]: .*\n.*)", re.MULTILINE)
 class Card:
     id: str
     names: str  # all that the kernel prints after its number
+    only_plays: bool
 
 
 def sound_cards() -> dict[int, Card]:
@@ -24,4 +25,12 @@ def sound_cards() -> dict[int, Card]:
         text = as_text(CARDS.read_bytes())
     except OSError:
         return {}
-    return {int(number): Card(card_id, names) for number, names, card_id in ENTRY.findall(text)}
+    return {
+        int(number): Card(card_id, names, _only_plays(CARDS.parent / f"card{number}"))
+        for number, names, card_id in ENTRY.findall(text)
+    }
+
+
+def _only_plays(folder: Path) -> bool:
+    """Unless the kernel was built without them, it has "pcm0p" to play and "pcm0c" to capture."""
+    return any(folder.glob("pcm*p")) and not any(folder.glob("pcm*c"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_intox.audio import RATE_HZ, Block, Gap, Samples, duration_s, main_samples
-from edge_intox.audio.cards import sound_cards
+from edge_intox.audio.cards import Card, sound_cards
 from edge_intox.audio.convert import Converter
 from edge_intox.audio.portaudio import portaudio
 from edge_intox.audio.ring import RingBuffer
@@ -74,6 +74,11 @@ def find_microphone(name: str | None = None) -> Device:
         return next((device for device in devices if device.default), devices[0])
     name = name.encode(errors="replace").decode()  # as `as_text` has made the devices'
     matches = _matching(name, devices)
+    if card := _busy_card(name, devices, has_matches=bool(matches)):
+        raise MicrophoneError(
+            f'microphone "{name}" is busy: its card, "{card.id}", is there but offers no input. '
+            "Close the program that holds it."
+        )
     # Of one card's inputs, the first is its main one.
     cards = {device.card for device in matches}
     if len(matches) == 1 or (len(cards) == 1 and None not in cards):
@@ -96,6 +101,22 @@ def _matching(name: str, devices: list[Device]) -> list[Device]:
     renumbered = [each for each in devices if CARD_NUMBER.sub("", each.name.lower()) == unnumbered]
     # Two cards of one make differ in their ids: "Device" and "Device_1".
     return by_name if len(by_name) == 1 else by_id or by_name or renumbered or by_card
+
+
+def _busy_card(name: str, devices: list[Device], *, has_matches: bool) -> Card | None:
+    """PortAudio lists only what it can open, so a busy card's name would match its twin."""
+    if any(device.name == name for device in devices):
+        return None
+    wanted, listed = name.lower(), {device.card for device in devices}
+    number = int(found[0]) if (found := CARD_NUMBER.search(wanted)) else None
+    for each, card in sound_cards().items():
+        names = card.names.lower()
+        is_its_full_name = each == number and f" - {wanted.partition(': ')[0]}\n" in names
+        is_the_only_match = wanted in names and not has_matches
+        is_meant = wanted == card.id.lower() or is_its_full_name or is_the_only_match
+        if is_meant and each not in listed and not card.only_plays:
+            return card
+    return None
 
 
 def capture(

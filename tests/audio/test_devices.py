@@ -73,6 +73,7 @@ def alsa(tmp_path):
 def find(tmp_path):
     def find(env, names):
         (tmp_path / "cards").write_bytes(os.fsencode(CARDS))
+        (tmp_path / "card0/pcm0p").mkdir(parents=True, exist_ok=True)
         command = [sys.executable, "-c", FIND, tmp_path / "cards", *names]
         output = subprocess.check_output(command, env=os.environ | env, timeout=60)
         return dict(zip(names, map(json.loads, output.splitlines()), strict=True))
@@ -103,6 +104,13 @@ def test_a_name_that_fits_two_cards_or_none_is_refused(alsa, find):
     found = find(alsa(FIRST, SECOND, ARRAY), [*twins, "vc4hdmi", "hw:5,0"])
     assert [name for name, error in found.items() if "several microphones" in error] == twins
     assert all("no microphone matches" in found[name] for name in ("vc4hdmi", "hw:5,0"))
+
+
+def test_a_busy_card_is_said_to_be_and_its_twin_is_not_opened(alsa, find):
+    busy = ["Device", FIRST, "usb-0000:01:00.0-1.3"]
+    found = find(alsa(SECOND, ARRAY), [*busy, "Device_1", ARRAY.replace("hw:3", "hw:1")])
+    assert [name for name, error in found.items() if "is busy" in error] == busy
+    assert list(found.values())[len(busy) :] == [SECOND, ARRAY]
 
 
 def test_a_name_that_is_not_utf_8_hides_no_device_and_can_be_used(alsa, find):
