@@ -179,7 +179,11 @@ def _learning_facts(setup: Setup, name: str) -> dict[str, Any] | None:
 
     if not (history := setup.store.history(name)):
         return None
-    scorer = driver_scorer(setup.store.load(name, setup.model), setup.model)
+    drift, is_bounded = {}, False
+    with suppress(ConfigError):  # the file names the model, which only the drift needs
+        scorer = driver_scorer(setup.store.load(name, setup.model), setup.model)
+        if scorer.learned:
+            drift, is_bounded = in_true_units(scorer.drift()), bool(scorer.learned.is_bounded)
     return {
         "agreed_at": history.agreed_at.isoformat(timespec="seconds"),
         "days": history.days,
@@ -194,8 +198,8 @@ def _learning_facts(setup: Setup, name: str) -> dict[str, Any] | None:
         "checks": [
             each.time and each.time.isoformat(timespec="seconds") for each in history.checks
         ],
-        "drift": in_true_units(scorer.drift()) if scorer.learned else {},
-        "drift_is_bounded": bool(scorer.learned and scorer.learned.is_bounded),
+        "drift": drift,
+        "drift_is_bounded": is_bounded,
     }
 
 

@@ -117,8 +117,14 @@ def sync(folder: Path, **places: Any) -> int:
         raise ProfileError(f'no profile in "{folder}" can be used, so nobody was erased.')
     for name in setup.store.names():
         # On a Mac, a name in another letter case is the same file.
-        if name not in offered and not _is_offered(setup, name, offered):
+        if name in offered or _is_offered(setup, name, offered):
+            continue
+        try:
             setup.delete(name)
+        except EdgeIntoxError as error:
+            print_error(f"{name}: {error}")
+            results["failed"] += 1
+        else:
             results["erased"] += 1
             click.echo(f"{'erased':8} {name}")
     click.echo(", ".join(f"{count} {result}" for result, count in results.items()) + ".")
@@ -133,8 +139,13 @@ def _export(setup: Setup, name: str, path: Path, *, no_audio: bool) -> None:
         setup.store.export_without_audio(name, content, setup.model)
     else:
         setup.store.export(name, content)
-    with creating(path) as output:
-        output.write(content.getbuffer())
+    try:
+        with creating(path) as output:
+            output.write(content.getbuffer())
+    except OSError as error:
+        raise ProfileError(
+            f'cannot write "{path}": {error.strerror}. Give another path.'
+        ) from error
 
 
 def _export_all(setup: Setup, folder: Path, *, no_audio: bool) -> int:

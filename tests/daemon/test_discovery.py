@@ -53,6 +53,8 @@ def test_commands_work_beside_a_broken_file_and_warn(daemon, store, model, later
     for command in [
         ("status", "--json"),
         ("trip", "reset"),
+        ("drivers", "learn", "ana"),
+        ("drivers", "show", "ana"),
         ("drivers", "delete", "ana", "--session", 2),
         ("drivers", "export", "ana", tmp_path / "copy"),
         ("drivers", "import", tmp_path / "copy", "--name", "ben"),

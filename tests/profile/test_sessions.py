@@ -180,5 +180,6 @@ def test_a_failed_export_leaves_nothing(store, tmp_path):
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
     )
-    assert (result.returncode, "File too large" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert f'"{tmp_path / "out"}": File too large' in result.stderr
     assert not (tmp_path / "out").exists()

@@ -147,6 +147,13 @@ def test_a_damaged_file_erases_nobody(sync, van):
     assert ("nothing was changed" in lines[-1], van.names()) == (True, ["ana", "bea"])
 
 
+def test_what_cannot_be_erased_stops_no_other_erasure(sync, van):
+    sync("--no-audio")
+    (van.folder / "al.profile/kept").mkdir(parents=True)
+    lines = sync("--no-audio", change=lambda f: (f / "bea.profile").unlink(), status=2)
+    assert ("by hand" in lines[-1], van.names()) == (True, ["al", "ana"])
+
+
 @pytest.mark.parametrize("content", [None, [], ["junk.profile"]])
 def test_a_folder_with_no_profiles_does_not_wipe_a_van(office, tmp_path, content):
     if content is not None:
