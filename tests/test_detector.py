@@ -213,14 +213,14 @@ def test_an_alarm_whose_profile_is_lost_still_ends_with_the_trip(alarmed, model)
 
 
 def test_a_new_profile_starts_the_evidence_over_and_a_colleagues_does_not(
-    model, profile, bea, sober
+    model, profile, bea, sober, later_speech
 ):
     detector = Detector(model, profile)
     detector.feed(sober)
     evidence = detector.summary().evidence
     assert detector.use(model, profile, bea, config=Config()) == []
     assert (detector.summary().state, detector.summary().evidence) == (BASELINE, evidence)
-    enrolled_again = dataclasses.replace(profile, baseline=dataclasses.replace(profile.baseline))
+    enrolled_again = Profile.fit("ana", [later_speech.features(model)], model)
     assert states(detector.use(model, enrolled_again, config=Config())) == [UNKNOWN]
     assert detector.summary().evidence is None
 
