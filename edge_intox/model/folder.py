@@ -121,6 +121,11 @@ class Model:
         return f'it has no readout "{min(missing)}"' if missing else None
 
 
+def require_model(given: object) -> None:
+    if not isinstance(given, Model):
+        raise ModelError(f"a {type(given).__name__} is no model. Give what Model.load() returns.")
+
+
 def version_of(spec: ModelSpec) -> str:
     """Differs between any two models, even if only a threshold does."""
     return sha256(msgspec.json.encode(spec, order="deterministic"))[:12]

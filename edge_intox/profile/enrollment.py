@@ -14,11 +14,13 @@ from edge_intox.events import Progress, Skip
 from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Joins, Tick, Window
 from edge_intox.frontend.streams import StreamSegmenter
 from edge_intox.model.extractor import WindowFeatures, stored_features, window_features
-from edge_intox.model.folder import Model
+from edge_intox.model.folder import Model, require_model
+from edge_intox.profile import similarity
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.monitor import PATIENCE_S, InputMonitor
 from edge_intox.profile.selection import (
     MAX_OTHER_VOICE_SHARE,
+    MAX_REPEATED_SHARE,
     MAX_WINDOWS,
     TASK_FROM_S,
     WindowSelection,
@@ -73,6 +75,7 @@ class _Channel:
 
 class Enrollment:
     def __init__(self, model: Model) -> None:
+        require_model(model)
         self._model = model
         self._segmenter = StreamSegmenter()
         self._channels: dict[int | None, _Channel] = {None: _Channel(model)}
@@ -125,6 +128,8 @@ class Enrollment:
     def finish(self, source_name: str = "the recording") -> SoberSpeech:
         self._add(self._segmenter.finish())
         best = self._best()
+        if not self._is_live:  # first, since copies of a few windows can pass for two voices
+            _require_no_repeats(best.pcm[: len(best.selection.candidates)], source_name)
         chosen = best.selection.chosen(source_name)
         self._require_one_voice(source_name)
         snrs_db = [round(best.selection.candidates[index].snr_db, 1) for index in chosen]
@@ -163,3 +168,17 @@ class Enrollment:
                 channel.joins.append(segment.joins)
             if self.is_full:
                 return
+
+
+def _require_no_repeats(pcm: NDArray[np.int16], source_name: str) -> None:
+    """A repeat would count as more speech, and make the baseline seem surer than it is."""
+    envelopes = similarity.envelopes(pcm)
+    repeated = sum(
+        similarity.repeated_share(envelopes[index : index + 1], envelopes[:index])
+        for index in range(1, len(pcm))
+    )
+    if repeated > MAX_REPEATED_SHARE * len(pcm):
+        raise EnrollmentError(
+            f"{source_name} holds the same speech more than once: about {repeated * WINDOW_S:.0f} "
+            f"of its {len(pcm) * WINDOW_S:.0f} s are repeats. Give each recording once."
+        )

@@ -24,6 +24,8 @@ MAX_SPEECH_S = 245
 MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
 # With more than this share in another voice, the driver could be either.
 MAX_OTHER_VOICE_SHARE = 1 / 3
+# Of a session, or of the shorter of two. Unrelated speech seldom passes for a repeat.
+MAX_REPEATED_SHARE = 0.25
 
 ADVICE = {
     Skip.NOT_SPEECH: "Much of it is not speech: turn off the radio, and talk.",

@@ -15,9 +15,7 @@ from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.enrollment import SoberSpeech
 from edge_intox.profile.history import History
 from edge_intox.profile.profile import MAX_SESSIONS, Profile, require_addable
-
-# Of the shorter of two sessions.
-MAX_REPEATED_SHARE = 0.25
+from edge_intox.profile.selection import MAX_REPEATED_SHARE
 
 
 def write_profile(

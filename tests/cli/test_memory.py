@@ -2,11 +2,10 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 from tests.support import EDGE_INTOX, ROOT
-from tools.bench.inputs import encode
+from tools.bench.inputs import encode, shuffled
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the limit is for Linux")
 
@@ -20,7 +19,7 @@ def peak_mib(*arguments):
 
 
 def test_enrolling_from_aac_and_replaying_it_with_a_report_take_under_100_mib(sober, tmp_path):
-    encode(str(file := tmp_path / "talk.m4a"), "aac", np.resize(sober, 300 * 16000))
+    encode(str(file := tmp_path / "talk.m4a"), "aac", shuffled(sober, 300 * 16000))
     assert peak_mib("enroll", "ana", file, "--learn", "--profiles", tmp_path) < 100
     options = "--learn", "--report", tmp_path / "trip.html", "--profiles", tmp_path
     assert peak_mib("replay", file, file, *options) < 100

@@ -6,6 +6,7 @@ from edge_intox import Enrollment
 from edge_intox.errors import EnrollmentError
 from edge_intox.lab.simulator.noise import tune
 from tests.support import hiss, silence
+from tools.bench.inputs import shuffled
 
 
 def enroll(model, *audio):
@@ -39,7 +40,14 @@ def test_a_second_voice_is_left_out(model, parked, speech, other_sober):
 
 
 def test_no_more_is_kept_than_is_of_use(model, parked):
-    assert 230 < enroll(model, *[parked] * 6).seconds <= 245
+    assert 230 < enroll(model, shuffled(parked, 6 * len(parked))).seconds <= 245
+
+
+@pytest.mark.parametrize(("seconds", "times"), [(12, 4), (25, 2), (60, 2)])
+def test_a_recording_that_is_given_again_is_no_more_speech(model, parked, seconds, times):
+    copies = [parked[333 * n : seconds * 16000] / (n + 1) for n in range(times)]
+    with pytest.raises(EnrollmentError, match="same speech more than once"):
+        enroll(model, *copies)
 
 
 def test_a_long_recording_is_read_no_further_than_is_of_use(model, parked):

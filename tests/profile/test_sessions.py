@@ -18,6 +18,7 @@ from edge_intox.events import State
 from edge_intox.lab.simulator.effects import Effects
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
 from tests.support import EDGE_INTOX, hiss, refusal, run, run_json, trip
+from tools.bench.inputs import shuffled
 
 
 def enrolled(model, *audio):
@@ -83,7 +84,11 @@ def test_a_narrowband_part_of_an_enrollment_is_left_out(model, parked, sober, sp
 def test_a_profile_that_was_stored_spoilt_scores_as_its_first_session(
     store, model, profile, speech, sober, impaired, spoiler
 ):
-    more = [speech] * 3 if spoiler == "copies" else [enrolled(model, telephone(np.tile(sober, 2)))]
+    more = (
+        [speech] * 3
+        if spoiler == "copies"
+        else [enrolled(model, telephone(shuffled(sober, 2 * len(sober))))]
+    )
     store.save_all("ana", [speech, *more], model, "replace")
     assert len(store.sessions("ana")) == 1 + len(more)
     assert trip(model, [store.load("ana", model)], impaired) == trip(model, [profile], impaired)

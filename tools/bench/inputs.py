@@ -23,6 +23,7 @@ from edge_intox.lab.simulator.noise import Noise, looped, road_noise
 REFERENCE = Path(os.environ.get("EDGE_INTOX_AUDIO", ""))
 HAS_REFERENCE = (REFERENCE / "speech.csv").exists()
 CODECS = {".m4a": "aac", ".ts": "mp2", ".webm": "libopus", ".wma": "wmav2"}
+PIECE = RATE_HZ // 2
 ROAD_RMS, ROAD_S = 10 ** (-26 / 20), 120
 
 
@@ -56,10 +57,18 @@ def encode(file: str, codec: str, samples: Samples) -> None:
         output.mux(stream.encode(None))
 
 
+def shuffled(sound: Samples, length: int) -> Samples:
+    """The same voice for any length, in pieces of 0.5 s, since `enroll` refuses a loop."""
+    pieces = sound[: len(sound) // PIECE * PIECE].reshape(-1, PIECE)
+    drawn: Samples = np.random.default_rng(0).choice(pieces, length // PIECE + 1)
+    return drawn.ravel()[:length]
+
+
 def main(kind: str, seconds: str, *files: str) -> None:
     """Each file goes on where the last one stopped. The sound repeats when it runs out."""
     sound = road() if kind == "road" else voice()[kind != "enrollment"]
     length = round(float(seconds) * RATE_HZ) or len(sound)
+    sound = shuffled(sound, length) if kind == "shuffled" else sound
     for index, file in enumerate(files):
         samples = np.resize(np.roll(sound, -index * length), length)
         if kind == "stereo":

@@ -111,7 +111,7 @@ class Bench:
 
     def enroll(self) -> Iterator[Case]:
         command = "enroll", "new", "--replace", "--profiles", self._folder / "new"
-        yield "`enroll`, 1 min", lambda n: self._run(*command, *self._audio("talk", 60 * n))
+        yield "`enroll`, 1 min", lambda n: self._run(*command, *self._audio("shuffled", 60 * n))
 
     def live(self) -> Iterator[Case]:
         """A configuration of its own keeps this away from an installed daemon and its outputs."""
