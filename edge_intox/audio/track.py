@@ -17,6 +17,10 @@ MAX_GAP_S = 3600
 
 # Where two MP3 files were joined, their tags reach the decoder. No sound is lost with them.
 TAGS = (b"ID3", b"TAG", b"APETAGEX")
+# These store no timestamps: FFmpeg counts frames, and takes any run of damage for a few of them.
+UNSTAMPED_FORMATS = {"mp3", "ac3", "eac3"}
+# Their decoder skips zeros before a frame, and reports no error.
+MPEG_CODECS = {"mp1", "mp2", "mp3"}
 
 
 class Pcm(NamedTuple):
@@ -43,6 +47,8 @@ class Track:
         self.stream, self._codec, self._block_samples = stream, stream.codec_context, block_samples
         if self._codec.name == "flac":  # it would decode a damaged frame as noise
             self._codec.options = {"err_detect": "crccheck+explode"}
+        self._is_stamped = stream.container.format.name not in UNSTAMPED_FORMATS
+        self._skips_zeros = self._codec.codec.canonical_name in MPEG_CODECS
         self.ready: list[Pcm | Gap] = []
         self.heard_s = self.lost_s = 0.0
         self.failed_bytes = 0  # since the last packet that was decoded
@@ -63,6 +69,11 @@ class Track:
             if packet is not None and not bytes(packet).startswith(TAGS):
                 self.failed_bytes += packet.size
             return False
+        size = packet.size if packet is not None else 0
+        if self._skips_zeros and packet is not None:
+            zeros = size - len(bytes(packet).lstrip(b"\0"))
+            if self.seconds_in(zeros) > MIN_GAP_S:
+                self.failed_bytes, size = self.failed_bytes + zeros, size - zeros
         for frame in frames:
             time_s, rate_hz, samples = frame.time, frame.sample_rate, frame.samples
             jump_s = 0.0 if time_s is None or self._due_s is None else time_s - self._due_s
@@ -80,7 +91,7 @@ class Track:
                 self._due_s = began_s + seconds
             if self._fifo.samples >= self._block_frames:
                 self.flush()
-        self.decoded_bytes += packet.size if packet is not None else 0
+        self.decoded_bytes += size
         return True
 
     def flush(self) -> None:
@@ -92,8 +103,8 @@ class Track:
         return size * self.heard_s / (self.decoded_bytes or 1)
 
     def _lose(self, jump_s: float) -> None:
-        # MP3 and raw AAC store no timestamps: FFmpeg counts frames, and misses the damaged ones.
-        seconds = jump_s if jump_s > MIN_GAP_S else self.seconds_in(self.failed_bytes)
+        is_timed = self._is_stamped and jump_s > MIN_GAP_S
+        seconds = jump_s if is_timed else self.seconds_in(self.failed_bytes)
         self.flush()
         self.ready.append(gap_of(seconds))
         self.lost_s += seconds

@@ -1,7 +1,7 @@
 """Runs the cases, in one process or in several."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -17,7 +17,7 @@ from edge_intox.audio.tag import is_tagged
 from edge_intox.config import Config
 from edge_intox.detector import Detector
 from edge_intox.errors import AudioError
-from edge_intox.events import Event, Summary
+from edge_intox.events import Event, NotListening, State, StateChanged, Summary
 from edge_intox.model.folder import Model
 from edge_intox.profile.profile import AnyProfile, Profile
 from edge_intox.replay.cases import Case
@@ -77,15 +77,23 @@ class Replayer:
     def replay(self, case: Case, detector: Detector) -> Iterator[Event | Position | Result]:
         tracer = TraceRecorder(detector) if self.traces else None
         source = read_channels(case.file, self.config.audio.channel)
+        heard = State.UNKNOWN
         try:
             for block in paced(source) if self.realtime else source:
-                yield from (tracer or detector).feed(block)
+                yield from (events := (tracer or detector).feed(block))
+                heard = _heard_state(events, heard)
                 yield Position(detector.last_tick.t)
         except AudioError as error:
             yield Result(case, None, str(error))
             return
-        yield from (tracer or detector).finish()
+        yield from (events := (tracer or detector).finish())
         summary = detector.summary(case.name).from_time(case.time)
+        if _heard_state(events, heard) is not State.UNKNOWN and summary.state is State.UNKNOWN:
+            # It ends in zeros, as where a recorder reserved space. They say nothing of the driver.
+            last = detector.trip_summary()
+            summary = replace(
+                summary, state=last.state, reasons=last.reasons, reason_codes=last.reason_codes
+            )
         if case.file != "-" and Path(case.file).is_file() and is_tagged(Path(case.file)):
             summary = replace(summary, simulated=True)
         yield summary
@@ -97,6 +105,14 @@ class Replayer:
             for each in self.replay(case, self.detector(case))
             if not isinstance(each, Position)
         ]
+
+
+def _heard_state(events: Iterable[Event], state: State) -> State:
+    """The state after these events, but for any that is due to a lack of audio."""
+    for event in events:
+        if isinstance(event, StateChanged) and NotListening("no_audio") not in event.reason_codes:
+            state = event.state
+    return state
 
 
 def _without_trip(time: datetime | None, profile: Profile) -> Profile:

@@ -17,7 +17,7 @@ from edge_intox.audio.recording import load_recording
 from edge_intox.errors import AudioError
 from edge_intox.events import State
 from tests.audio.media import encoded, heard, written
-from tests.support import run_json
+from tests.support import hiss, run_json, silence
 
 VIDEO = {"video": (64, 48)}
 FRAGMENTED = {"movflags": "empty_moov", "frag_duration": "1000000"}
@@ -221,6 +221,20 @@ def test_a_long_damaged_stretch_is_a_gap(files, saved, piped, name, hole_bytes):
         assert (gaps[0][0], seconds + sum(s for _, s in gaps)) == (about(10, 1.5), about(20, 1))
 
 
+@pytest.mark.parametrize("fill", [bytes, np.random.default_rng(0).bytes], ids=["zeros", "noise"])
+@pytest.mark.parametrize("kind", [("mp2", "mp2"), ("mp3", "libmp3lame"), ("ac3", "ac3")])
+@pytest.mark.parametrize("frames_lost", [12, 400])
+def test_a_format_without_timestamps_loses_as_much_as_its_bytes_tell(
+    saved, talk, kind, fill, frames_lost
+):
+    no_header = {"write_xing": "0", "id3v2_version": "0"} if kind[0] == "mp3" else None
+    data = encoded(*kind, talk, options=no_header)
+    start, size = 192 * 200, 192 * frames_lost  # on a frame's edge; 64 kbit/s
+    seconds, gaps = heard(saved(data[:start] + fill(size) + data[start + size :]))
+    lost_s = size / 8000
+    assert (seconds, sum(s for _, s in gaps)) == (about(20 - lost_s), about(lost_s, lost_s / 5))
+
+
 def test_a_noisy_stretch_in_ogg_is_a_gap(files, saved):
     half, noise = len(files["ogg"]) // 2, np.random.default_rng(0).bytes(1 << 18)
     seconds, gaps = heard(saved(files["ogg"][:half] + noise + files["ogg"][half:]))
@@ -252,6 +266,27 @@ def test_space_that_a_recorder_reserved_is_not_audio(files, saved, piped, name):
     assert len(load_recording(saved(data))) / 16000 == about(20)
     if name not in INDEXED_AT_THE_END | {"wav"}:
         assert heard(piped(data))[0] == about(20)
+
+
+@pytest.mark.parametrize(
+    "kind", [("WAV", "PCM_16"), ("AIFF", "PCM_16"), ("FLAC", "PCM_16"), ("OGG", "OPUS")]
+)
+def test_zeros_that_the_header_counts_do_not_change_the_result(store, saved, sober, kind):
+    talk = sober[: 40 * 16000]
+    plain, padded, empty = (
+        run_json("replay", saved(written(*kind, audio)), "--profiles", store.folder)[-1]
+        for audio in (talk, np.append(talk, silence(20)), silence(20))
+    )
+    assert (padded["state"], padded["reasons"]) == ("baseline", plain["reasons"])
+    assert (empty["state"], empty["reasons"][0]) == ("unknown", "no audio")
+
+
+def test_zeros_do_not_bring_back_a_state_that_had_gone_stale(store, wav, sober, tmp_path):
+    (config := tmp_path / "config.yaml").write_text("alarm: {stale_s: 20}")
+    path = wav(np.concatenate([sober[: 40 * 16000], hiss(100), silence(20)]))
+    events = run_json("replay", path, "--profiles", store.folder, "--config", config)
+    assert "baseline" in [event.get("state") for event in events]
+    assert events[-1]["state"] == "unknown"
 
 
 def test_silence_after_a_stale_length_is_kept_if_sound_follows(saved, talk):
