@@ -70,7 +70,7 @@ def _identity(value: object) -> object:
         case bytes():
             return hashlib.sha256(value).hexdigest()
         case Path() if value.is_dir():
-            files = sorted(path for path in value.rglob("*") if path.is_file())
+            files = sorted(filter(Path.is_file, value.rglob("*", recurse_symlinks=True)))
             return [(str(path.parent.relative_to(value)), _identity(path)) for path in files]
         case Path():
             status = value.stat()

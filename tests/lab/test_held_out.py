@@ -1,11 +1,14 @@
 """What made a model never measures it: neither speakers nor noise."""
 
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
 import soundfile
 
 from edge_intox.errors import CorpusError
+from edge_intox.lab.cache import digest
 from edge_intox.lab.calibration.pipeline import divide
 from edge_intox.lab.corpus.cohorts import (
     EVERY_ROLE,
@@ -122,6 +125,13 @@ def test_a_flat_noise_folder_is_divided_and_stays_so_as_it_grows(tmp_path):
         (["cars/a.wav", "Test/b.wav"], "", [{0}, {1}]),
         (["train/a.wav", "train/b.wav"], "", [{0, 1}, set()]),
         (["train/a.wav", "test/b.wav"], "test", [set(), {1}]),
+        (
+            [*(f"train/cabin/{n}.wav" for n in range(6)), "test/b.wav"],
+            "train/cabin",
+            [{*range(6)}, set()],
+        ),
+        (["test/noise/train/a.wav", "test/noise/b.wav"], "test/noise", [{0}, {1}]),
+        (["train/a.wav", "test/b.wav", "train/._a.wav"], "", [{0}, {1}]),
     ],
 )
 def test_subfolders_decide_the_side_of_noise(tmp_path, names, given, expected):
@@ -129,6 +139,38 @@ def test_subfolders_decide_the_side_of_noise(tmp_path, names, given, expected):
     assert sides(folder) == expected
     notes = [bool(synthesized_notes(folder, side)) for side in ("train", "test")]
     assert notes == [not side for side in expected]
+
+
+def test_a_home_named_test_is_no_side(tmp_path):
+    assert all(sides(write_sounds(tmp_path / "test/noise", [f"{n}.wav" for n in range(12)])))
+
+
+def test_the_current_folder_is_known_by_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_sounds(tmp_path / "train", [f"{n}.wav" for n in range(6)]))
+    assert sides(Path()) == [set(range(6)), set()]
+
+
+def test_a_side_may_be_a_link_and_the_cache_sees_through_it(tmp_path):
+    folder = write_sounds(tmp_path, ["elsewhere/a.wav", "noise/test/b.wav"]) / "noise"
+    (folder / "train").symlink_to(tmp_path / "elsewhere")
+    assert sides(folder) == [{0}, {1}]
+    before = digest(folder)
+    write_sounds(tmp_path, ["elsewhere/c.wav"])
+    assert digest(folder) != before
+
+
+@pytest.mark.parametrize("copy", ["test/b.wav", "b.wav"])
+def test_noise_with_a_copy_on_the_other_side_is_refused(tmp_path, copy):
+    write_sounds(write_sounds(tmp_path, ["train/a.wav"]), [copy])
+    with pytest.raises(CorpusError, match=r'a\.wav" and .*b\.wav" are the same recording'):
+        sides(tmp_path)
+
+
+def test_noise_that_is_on_neither_side_is_named(tmp_path, caplog):
+    with caplog.at_level("INFO"):
+        sides(write_sounds(tmp_path, ["train/a.wav", "test/b.wav", "dev/c.wav"]))
+    (note,) = caplog.messages
+    assert "dev/c.wav" in note
 
 
 def test_no_impulse_response_serves_both_dev_and_test(model, tmp_path):
