@@ -9,9 +9,10 @@ from edge_intox import Model, ProfileStore
 from edge_intox.audio.tag import SIMULATED_TAG
 from edge_intox.events import State
 from edge_intox.lab.adaptation import fit, pipeline
+from edge_intox.lab.adaptation.extraction import NOISY, speaker_features
 from edge_intox.lab.corpus.cohorts import FITTED, recognized
 from edge_intox.lab.corpus.read import read_corpus
-from edge_intox.lab.corpus.sessions import by_speaker
+from edge_intox.lab.corpus.sessions import Occasion, Session, by_speaker
 from edge_intox.lab.features import ENROLLMENT, NATURAL, SessionFeatures, extract
 from edge_intox.lab.outcomes import outcomes
 from edge_intox.lab.simulator.cabin import drive
@@ -83,6 +84,20 @@ def test_simulated_halves_of_one_day_give_a_simulated_model_that_claims_no_rate(
     assert "speakers (simulated)" in output
     assert "with basis simulated" in output
     assert any(spec.calibration.sober.variance_floor)
+
+
+def test_the_driver_is_heard_on_the_quieter_channel(model, wav, parked, sober, other_sober):
+    def windows(trip):
+        files = {"1": wav(parked, "parked.wav"), "2": wav(trip)}
+        own = [Session(Occasion("ana", name), (file,)) for name, file in files.items()]
+        features = speaker_features(model, None, own)
+        found = (t for each in (NATURAL, NOISY) for t in trials(features, model, each))
+        return [len(each.scored) for each in outcomes(model, (t for t in found if t.trip.order))]
+
+    alone = windows(sober)
+    assert min(alone) > 8
+    beside_a_passenger = np.column_stack([sober / 4, np.resize(other_sober, len(sober))])
+    assert windows(beside_a_passenger) == pytest.approx(alone, abs=3)
 
 
 def test_a_gain_that_permuted_labels_reach_is_refused():

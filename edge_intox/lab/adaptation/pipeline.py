@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from edge_intox.errors import CorpusError
 from edge_intox.lab import statistics
+from edge_intox.lab.adaptation.extraction import NOISY, speaker_features
 from edge_intox.lab.adaptation.fit import LabelledTrip, Trips, fit, folds
 from edge_intox.lab.adaptation.permutation import p_value
 from edge_intox.lab.calibration.deltas import scored_deltas
@@ -23,15 +24,12 @@ from edge_intox.lab.corpus.sessions import (
     LIMIT_PERMILLE,
     Session,
     by_speaker,
-    stable_seed,
-    with_a_sober_trip,
 )
 from edge_intox.lab.corpus.splits import HOW_TO_SPLIT
-from edge_intox.lab.features import NATURAL, SessionFeatures, extract
+from edge_intox.lab.features import NATURAL, SessionFeatures
 from edge_intox.lab.outcomes import Outcome, final_evidence, outcomes
 from edge_intox.lab.parallel import run_all
-from edge_intox.lab.recorded import as_recorded
-from edge_intox.lab.simulator.noise import Noise, looped, synthesized_notes
+from edge_intox.lab.simulator.noise import synthesized_notes
 from edge_intox.lab.statistics import Estimate
 from edge_intox.lab.trials import Trial, trials
 from edge_intox.model.calibration import Thresholds
@@ -40,8 +38,6 @@ from edge_intox.model.spec import ModelSpec
 
 MIN_SPEAKERS = 10
 MAX_P_VALUE = 0.02
-# Noise moves the cues, and a quiet corpus cannot show how. So each trip is also heard over a road.
-NOISY, ADDED_SNRS_DB = "noisy", (16.0, 8.0)
 
 
 class FalseAlarms(NamedTuple):
@@ -90,7 +86,7 @@ def adapt(
     _require({s.occasion.speaker for each in speakers for s in each if s.occasion.intoxicated})
     simulated = any_simulated(session for own in speakers for session in own)
     notes = [SIMULATED_NOTE] * simulated + synthesized_notes(noise, "train")
-    extracted = run_all("extracting features", partial(_extract, model, noise), speakers)
+    extracted = run_all("extracting features", partial(speaker_features, model, noise), speakers)
     features = [session for speaker in extracted for session in speaker]
     recorded, noisy = (_trips(features, model, condition) for condition in (NATURAL, NOISY))
     both = {trip.speaker for trip in recorded if trip.intoxicated}
@@ -137,21 +133,6 @@ def adapt(
         spec,
         files,
     )
-
-
-def _extract(model: Model, noise: Path | None, own: Sequence[Session]) -> list[SessionFeatures]:
-    rng = np.random.default_rng(stable_seed(own[0].occasion.speaker))
-    features: list[SessionFeatures] = []
-    for order, session in enumerate(with_a_sober_trip(own)):
-        audio = np.concatenate(session.utterances())
-        source = session.occasion, order, session.time
-        features += as_recorded(model, session, order, audio, [audio])
-        for snr_db in ADDED_SNRS_DB:
-            road = looped(Noise.load(noise, "train").varied(rng), len(audio), rng)
-            mixed = audio + road * audio.std() * np.float32(10 ** (-snr_db / 20))
-            mixed /= np.abs(mixed).max(initial=1)
-            features.append(SessionFeatures(*source, NOISY, snr_db, extract(model, mixed)))
-    return features
 
 
 def _trips(features: Sequence[SessionFeatures], model: Model, condition: str) -> Trips:
