@@ -10,6 +10,8 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
+from edge_intox.errors import ConfigError
+
 # An installed device's places. The others are the defaults of the first.
 DEVICE_FILE = Path("/etc/edge-intox/config.yaml")
 DEVICE_STATE_FOLDER = Path("/var/lib/edge-intox")
@@ -139,6 +141,12 @@ class Config(_Section, frozen=True):
     daemon: DaemonConfig = DaemonConfig()
     outputs: OutputsConfig = OutputsConfig()
     fleet: FleetConfig = FleetConfig()
+
+    def __post_init__(self) -> None:
+        """A file's types are checked as it is read, but a program's are not."""
+        for name, default in zip(self.__struct_fields__, self.__struct_defaults__, strict=True):
+            if default is not None and not isinstance(getattr(self, name), kind := type(default)):
+                raise ConfigError(f"`{name}` must be an edge_intox.config.{kind.__name__}.")
 
 
 def in_language(config: Config, language: Language | None) -> Config:

@@ -92,3 +92,8 @@ def test_a_fault_is_named(load, text, named):
         load(text)
     assert named in str(error.value)
     assert "\n" not in str(error.value)
+
+
+def test_a_program_that_gives_a_section_as_a_dict_is_told_its_type():
+    with pytest.raises(ConfigError, match=r"`alarm` must be .*AlarmConfig"):
+        Config(alarm={"hold_s": 5})

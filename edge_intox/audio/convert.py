@@ -114,9 +114,13 @@ class Converter:
         frames = as_floats(block)
         frames = frames[:, None] if frames.ndim == self._channels == 1 else frames
         if frames.shape[1:] != (self._channels,):
-            raise AudioError(
-                f"expected a block of shape (frames, {self._channels}), got {frames.shape}. "
+            cure = (
                 f"For interleaved samples, pass block.reshape(-1, {self._channels})."
+                if frames.ndim == 1
+                else "For one row a channel, pass block.T. Else check the number of channels."
+            )
+            raise AudioError(
+                f"expected a block of shape (frames, {self._channels}), got {frames.shape}. {cure}"
             )
         return frames
 

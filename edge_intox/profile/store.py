@@ -10,7 +10,7 @@ from typing import IO, get_args
 
 from edge_intox.errors import ProfileError
 from edge_intox.files.private import replacing
-from edge_intox.model.folder import Model
+from edge_intox.model.folder import Model, require_model
 from edge_intox.profile import Mode
 from edge_intox.profile.archive import Archive, Speech, write_archive
 from edge_intox.profile.enrollment import SoberSpeech
@@ -44,6 +44,7 @@ class ProfileStore(ProfileFolder):
 
     def load(self, name: str, model: Model) -> Profile:
         """Return a profile for this model, rebuilt from the stored speech if it was for another."""
+        require_model(model)
         name = self.name(name)
         with self.archive(name) as archive:
             profile = archive.profile(name, model) or Profile.fit(
@@ -123,6 +124,11 @@ class ProfileStore(ProfileFolder):
 
     def save(self, name: str, speech: SoberSpeech, model: Model, mode: Mode = "new") -> Profile:
         """Store a session. After a crash or a power cut, the old or the new profile is whole."""
+        require_model(model)
+        if not isinstance(speech, SoberSpeech):
+            raise ProfileError(
+                f"a {type(speech).__name__} is no session. Give what Enrollment.finish() returns."
+            )
         return self.save_all(name, [speech], model, mode)
 
     def save_all(

@@ -226,7 +226,7 @@ def test_any_type_of_sample_converts_alike(driver, spelt, rate_hz):
     ("block", "cause"),
     [
         (np.zeros(100), r"reshape\(-1, 2\)"),
-        (np.zeros((2, 100)), r"\(frames, 2\), got \(2, 100\)"),
+        (np.zeros((2, 100)), r"\(frames, 2\), got \(2, 100\)(?!.*reshape).*block\.T"),
         (b"\0\0\0\0", "frombuffer"),
         (None, "NoneType"),
         ([[0.0, 0.0], [0.0]], "expected an array"),

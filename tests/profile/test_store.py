@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from edge_intox import Enrollment, ProfileStore
-from edge_intox.errors import EnrollmentError, ProfileError
+from edge_intox.errors import EdgeIntoxError, EnrollmentError, ProfileError
 from edge_intox.events import State
 from edge_intox.profile.archive import FORMAT
 from tests.support import ROOT, trip
@@ -142,3 +142,18 @@ def test_a_newer_format_asks_for_an_upgrade(store, model):
         archive.writestr("profile.json", json.dumps({"format": FORMAT + 1}))
     with pytest.raises(ProfileError, match="Upgrade"):
         store.load("ana", model)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cure"),
+    [
+        (lambda store, model: store.save("bea", Enrollment(model), model), r"finish\(\)"),
+        (lambda store, model: store.load(model, "ana"), "a str is no model"),
+        (lambda store, model: store.save("bea", model, None), "is no model"),
+        (lambda store, model: Enrollment(None), "is no model"),
+    ],
+)
+def test_a_wrong_argument_is_named(store, model, misuse, cure):
+    with pytest.raises(EdgeIntoxError, match=cure):
+        misuse(store, model)
+    assert store.names() == ["ana"]
