@@ -40,10 +40,11 @@ def read_rows[Entry](
             lines = _lines(file)
             above, delimiter, names = _header(lines, required)
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+            columns = {name: index for index, name in enumerate(names) if name}
             line = above + 1
             for cells in reader:
                 if any(cells := [cell.strip() for cell in cells]) and not _repeats(names, cells):
-                    yield parse(_row(names, cells))
+                    yield parse(_row(columns, cells))
                 line = above + reader.line_num + 1
     except OSError as error:
         raise ManifestError(f'cannot read "{path}": {error.strerror}. Check the path.') from error
@@ -59,6 +60,8 @@ def path_beside(manifest: Path, cell: str) -> Path:
     """A path is relative to its manifest, and may be spelt as Windows or a Mac spells it."""
     if not cell or "\0" in cell:
         raise ValueError(f"path {'holds a NUL' if cell else 'is empty'}. Give a file's name.")
+    if cell.isascii() and "\\" not in cell:  # it has one spelling, so the disk need not be asked
+        return manifest.parent / cell
     slashed = cell.replace("\\", "/")
     spellings = [cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
     paths = (manifest.parent / spelling for spelling in spellings)
@@ -102,11 +105,10 @@ def _repeats(names: list[str], cells: list[str]) -> bool:
     return _names(cells[:1]) == names[:1] and _names(cells) == names
 
 
-def _row(names: list[str], cells: list[str]) -> Row:
-    last_named = max(index for index, name in enumerate(names) if name)
-    if any(cells[last_named + 1 :]):
+def _row(columns: dict[str, int], cells: list[str]) -> Row:
+    if any(cells[max(columns.values()) + 1 :]):
         raise ValueError("more cells than columns. Put quotes around text that holds a comma.")
-    return dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
+    return {name: cells[index] if index < len(cells) else "" for name, index in columns.items()}
 
 
 def time_in(cell: str) -> datetime | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from edge_intox.audio.recording import is_recording
@@ -47,6 +47,7 @@ class Case:
         return None
 
 
+@lru_cache  # a long manifest has few different ones
 def states_in(text: str) -> tuple[State, ...]:
     names = [name for name in re.split(r"[\s,;|/]+", text.lower()) if name not in ("", "or")]
     if (text and not names) or not set(names) <= set(State):
@@ -90,7 +91,7 @@ def _cases_in(given: Case, on_skipped: OnSkipped, in_time: bool) -> list[Case]:
         return [replace(given, file=str(file)) for file in files]
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
         return [given]
-    if not (cases := list(read_rows(path, ["path"], partial(_listed, given, in_time)))):
+    if not (cases := list(read_rows(path, ["path"], partial(_listed, path, given, in_time)))):
         raise ManifestError(f'"{path}" lists no recordings. Add a row for each.')
     return cases
 
@@ -113,13 +114,13 @@ def _recordings_under(folder: Path, on_skipped: OnSkipped) -> Iterator[Path]:
             on_skipped(entry, "no audio was found in it")
 
 
-def _listed(manifest: Case, in_time: bool, row: Row) -> Case:
+def _listed(path: Path, manifest: Case, in_time: bool, row: Row) -> Case:
     # Or a misspelt column would make a test that cannot fail.
-    only_dates = "time" in row and row.keys() <= {"path", "driver", "time", ""}
+    only_dates = "time" in row and row.keys() <= {"path", "driver", "time"}
     if not ("expect" in row or manifest.expected or in_time or only_dates):
         raise ValueError('there is no column "expect". Add it, or keep only path, driver and time.')
     return Case(
-        str(path_beside(Path(manifest.file), row["path"])),
+        str(path_beside(path, row["path"])),
         row.get("driver") or manifest.driver,
         states_in(row.get("expect", "")) or manifest.expected,
         _time(row.get("time", ""), is_needed=in_time),

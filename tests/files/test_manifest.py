@@ -55,6 +55,13 @@ def test_a_manifest_past_a_limit_is_refused_before_any_row_is_parsed(tmp_path, e
         next(read_rows(tmp_path / "list.csv", ["path"], dict))
 
 
+def test_columns_without_a_name_are_no_part_of_a_row(tmp_path):
+    commas = "," * 30_000
+    (tmp_path / "list.csv").write_text(f"path{commas}driver{commas}\n" + "a.wav\n" * 9)
+    rows = read_rows(tmp_path / "list.csv", ["path"], dict)
+    assert list(rows) == [{"path": "a.wav", "driver": ""}] * 9
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_named(read, encoding):
     with pytest.raises(ManifestError, match="UTF-8"):
