@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import cached_property
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from edge_intox.config import AlarmConfig
 from edge_intox.errors import ConfigError
@@ -20,7 +22,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Verification(Record, frozen=True):
+class Verification(Record, frozen=True, dict=True):
     """Thresholds on cosines between speaker embeddings."""
 
     cluster: float  # a profile against the mean of the trip's windows in this voice
@@ -32,6 +34,15 @@ class Verification(Record, frozen=True):
     # squared length of each is the share of it that `similarity.compensated` takes out.
     nuisance: list[list[float]] = []
     session: float = -1.0  # a profile against a whole session that is to be added to it
+    # The mean cosine between a trip's windows, once compensated. A cluster's score is corrected
+    # for its having more or less than this. With 0, it is not.
+    coherence: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    # With more profiles than this, a stranger is likely to resemble one, so the threshold rises.
+    few_profiles: Annotated[int, Meta(ge=1)] = 5
+
+    @cached_property
+    def nuisance_axes(self) -> NDArray[np.float32]:
+        return np.array(self.nuisance, np.float32)
 
 
 class Cause(StrEnum):

@@ -107,7 +107,7 @@ AnyProfile = Profile | DeferredProfile
 def session_scores(profiles: Sequence[Profile], verification: Verification) -> Floats:
     """How alike the voices of these profiles are, each against each."""
     embeddings = np.array([each.speaker_embedding for each in profiles])
-    rows = similarity.compensated(embeddings, np.array(verification.nuisance))
+    rows = similarity.compensated(embeddings, verification.nuisance_axes)
     f0 = np.array([each.f0_semitones for each in profiles])
     return similarity.fused(rows @ rows.T, f0[:, None] - f0)
 

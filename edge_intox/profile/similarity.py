@@ -30,7 +30,7 @@ def fused(cosine: Floats | float, f0_difference: Floats | float) -> Floats:
 
 def compensated(embeddings: Floats, nuisance: Floats) -> Floats:
     """Session compensation, by WCCN. Each embedding keeps its length."""
-    if not len(nuisance):
+    if not (len(nuisance) and len(embeddings)):
         return embeddings
     rest = embeddings - embeddings @ nuisance.T @ nuisance
     scale = np.sqrt(np.vecdot(embeddings, embeddings) / np.vecdot(rest, rest))

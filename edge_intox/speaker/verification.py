@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -22,8 +21,8 @@ RECENT_WINDOWS = 40
 CORE_MARGIN = 1.75
 # If the rest match a profile better than the core does by this many, they are another speaker's.
 MIXED_GAP = 2.0
-# With more profiles than this, a stranger is likely to resemble one, so the threshold rises.
-FEW_PROFILES = 5
+# A cluster's own coherence is shrunk towards the usual one, as if that were so many windows.
+COHERENCE_PRIOR, MIN_COHERENCE = 1.0, 0.1
 # A claimed speaker must lead the best of R rivals by `score_std` (LEAD - LEAD_PER_LOG * log R).
 # Each of many rivals is less likely to be in the car, and one of them often scores well by chance.
 # Both were chosen on dev speakers.
@@ -37,6 +36,19 @@ F0_RISE_SEMITONES = 0.5
 class Mean(NamedTuple):
     scores: Floats
     standard_error: float
+
+
+class Recent(NamedTuple):
+    """The last windows of a trip, one in each row."""
+
+    embeddings: Floats
+    compensated: Floats
+    f0_semitones: Floats
+
+    def followed_by(self, other: Recent) -> Recent:
+        return Recent(
+            *(np.concatenate(rows)[-RECENT_WINDOWS:] for rows in zip(self, other, strict=True))
+        )
 
 
 class SpeakerScores(NamedTuple):
@@ -59,17 +71,18 @@ class SpeakerVerifier:
         self._profiles = profiles
         self._thresholds = thresholds
         self._enrolled = np.array([profile.speaker_embedding for profile in profiles])
+        self._compensated = compensated(self._enrolled, thresholds.nuisance_axes)
         self._enrolled_f0 = np.array([profile.f0_semitones for profile in profiles])
         self._names = np.array([profile.name for profile in profiles], object)
         self._rivals: dict[int, NDArray[np.bool_]] = {}
-        crowding = math.log(max(len(profiles) / FEW_PROFILES, 1))
+        crowding = math.log(max(len(profiles) / thresholds.few_profiles, 1))
         self._min_unclaimed = thresholds.cluster + crowding * thresholds.score_std / 2
-        self._recent, self._recent_f0 = self._enrolled[:0], np.empty(0)
+        self._recent = Recent(self._enrolled[:0], self._enrolled[:0], np.empty(0))
 
     def take_over(self, earlier: SpeakerVerifier) -> None:
         """Go on with the recent windows that it heard, under the same model."""
-        if len(earlier._recent):
-            self._recent, self._recent_f0 = earlier._recent, earlier._recent_f0
+        if len(earlier._recent.embeddings):
+            self._recent = earlier._recent
 
     def identify(
         self, window: WindowFeatures, driver: str | None = None, *, is_claimed: bool = False
@@ -100,9 +113,10 @@ class SpeakerVerifier:
     def score(self, window: WindowFeatures) -> SpeakerScores:
         """Add a window to the recent ones, and score it."""
         thresholds, embedding = self._thresholds, window.speaker_embedding
-        self._recent = np.concatenate([self._recent[1 - RECENT_WINDOWS :], embedding[None]])
-        self._recent_f0 = np.append(self._recent_f0[1 - RECENT_WINDOWS :], window.f0_semitones)
-        similarity = self._recent @ embedding
+        row, f0 = embedding[None], np.array([window.f0_semitones])
+        new = Recent(row, compensated(row, thresholds.nuisance_axes), f0)
+        self._recent = self._recent.followed_by(new)
+        similarity = self._recent.embeddings @ embedding
         in_core = similarity >= thresholds.same_speaker + CORE_MARGIN * thresholds.score_std
         in_core[-1] = True
         in_cluster = in_core | (similarity >= thresholds.same_speaker)
@@ -118,10 +132,17 @@ class SpeakerVerifier:
         return SpeakerScores(np.where(matches, bounds, -np.inf), Mean(cluster, error), in_core)
 
     def _mean_cosines(self, chosen: NDArray[np.bool_]) -> Mean:
-        """Of some recent windows against every profile."""
-        size = np.count_nonzero(chosen)
-        cosines = self._enrolled @ (chosen @ self._recent) / size
-        return Mean(cosines, self._thresholds.score_std / math.sqrt(size))
+        """Of some recent windows against every profile, with a correction for attenuation.
+
+        Noise lowers a window's cosine with its speaker's profile. It lowers the coherence too, the
+        mean cosine between the windows, and so that tells by how much.
+        """
+        size, usual = np.count_nonzero(chosen), self._thresholds.coherence
+        mean = chosen @ self._recent.compensated / size
+        if usual:
+            total = size * float(mean @ mean) - 1 + COHERENCE_PRIOR * usual
+            mean *= math.sqrt(usual / max(total / (size - 1 + COHERENCE_PRIOR), MIN_COHERENCE))
+        return Mean(self._compensated @ mean, self._thresholds.score_std / math.sqrt(size))
 
     def _verified(self, scores: SpeakerScores, claimed: int) -> Voiceprint | None:
         """The claimed speaker; or failing them, a rival who is ahead of them."""
@@ -129,9 +150,9 @@ class SpeakerVerifier:
             self._rivals[claimed] = self._enrolled @ self._enrolled[claimed] < SAME_PERSON_COSINE
         is_rival, std = self._rivals[claimed], self._thresholds.score_std
         size = np.count_nonzero(scores.in_core)
-        embeddings = np.array([scores.in_core @ self._recent / size, self._recent[-1]])
-        core, own = compensated(embeddings, self._nuisance) @ self._compensated.T
-        f0 = scores.in_core @ self._recent_f0 / size - F0_RISE_SEMITONES
+        _, embeddings, f0s = self._recent
+        core, own = [scores.in_core @ embeddings / size, embeddings[-1]] @ self._compensated.T
+        f0 = scores.in_core @ f0s / size - F0_RISE_SEMITONES
         core = fused(core, f0 - self._enrolled_f0)
         lead, own_lead = (
             each[claimed] - each[is_rival].max(initial=-np.inf) for each in (core, own)
@@ -143,14 +164,6 @@ class SpeakerVerifier:
             is_accepted = scores.lower_bounds[claimed] >= self._thresholds.cluster
             return self._profiles[claimed] if is_accepted else None
         return self._best(scores, np.where(is_rival, core, -np.inf)) if lead < 0 else None
-
-    @cached_property
-    def _nuisance(self) -> Floats:
-        return np.array(self._thresholds.nuisance, np.float32)
-
-    @cached_property
-    def _compensated(self) -> Floats:
-        return compensated(self._enrolled, self._nuisance)
 
     def _best(self, scores: SpeakerScores, ranking: Floats) -> Voiceprint | None:
         best = int(ranking.argmax())

@@ -84,6 +84,12 @@ def test_a_new_cue_is_calibrated(desk, first, model):
     assert "f0_span, sd between days" in first.stdout
 
 
+def test_a_few_speakers_do_not_weaken_speaker_verification(desk, first, model):
+    new, old = spec(desk / "model")["calibration"]["verification"], model.calibration.verification
+    assert (new["cluster"] >= old.cluster, new["session"] >= old.session) == (True, True)
+    assert new["nuisance"] == old.nuisance
+
+
 def test_a_new_cue_reaches_the_score_the_reasons_and_the_report(desk, first, wav, impaired):
     # A model in which alcohol widens the span, and changes nothing else.
     only, changed = shutil.copytree(desk / "model", desk / "only"), spec(desk / "model")

@@ -111,7 +111,7 @@ def _doubled(record, name):
 def _changes(old):
     """One for each field of a calibration."""
     verification = old.verification
-    levels = set(verification.__struct_fields__) - {"nuisance"}
+    levels = set(verification.__struct_fields__) - {"nuisance", "few_profiles"}
     stricter = {name: getattr(verification, name) + 0.05 for name in levels} | {"nuisance": []}
     sober = functools.reduce(_doubled, old.sober.__struct_fields__, old.sober)
     return {

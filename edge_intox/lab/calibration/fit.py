@@ -15,7 +15,7 @@ from edge_intox.lab.calibration.deltas import TrialDeltas, all_deltas, scored_de
 from edge_intox.lab.calibration.renderer import ACCOMPANIED, PROBE, RAISED, UNCHANGED, Probe
 from edge_intox.lab.calibration.sober import fit_sober, masking_response, scarcity_notes
 from edge_intox.lab.calibration.thresholds import fit_thresholds
-from edge_intox.lab.calibration.verification import fit_nuisance, fit_verification, quantile
+from edge_intox.lab.calibration.verification import fit_verification, quantile
 from edge_intox.lab.features import ENROLLMENT, NATURAL, OTHER_CABIN, SessionFeatures
 from edge_intox.lab.trials import trials
 from edge_intox.model.calibration import (
@@ -70,7 +70,7 @@ def fit_calibration(
     calibration = replace(
         model.calibration,
         min_speech_logit=min(quantile(logits, SPEECH_REJECTIONS), MAX_SPEECH_LOGIT),
-        verification=fit_verification(targets, fit_nuisance(sessions)),
+        verification=fit_verification(targets, sessions, earlier.verification),
     )
     model = model.recalibrated(calibration)
     sessions = [_speech_only(each, calibration.min_speech_logit) for each in sessions]

@@ -2,17 +2,20 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
+from edge_intox.kernels import Floats
+from edge_intox.lab.calibration.sober import ENOUGH_TWO_DAY_SPEAKERS
 from edge_intox.lab.features import SessionFeatures
 from edge_intox.lab.trials import Trial
 from edge_intox.model.calibration import Verification
 from edge_intox.network.head import length_normalized
 from edge_intox.profile.profile import session_scores
+from edge_intox.profile.similarity import compensated, session_threshold
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS
 from edge_intox.speaker.verification import SpeakerVerifier, worst_utterance
 
@@ -20,7 +23,9 @@ from edge_intox.speaker.verification import SpeakerVerifier, worst_utterance
 WINDOW_REJECTIONS = 0.03
 UTTERANCE_REJECTIONS = 0.06
 # The false acceptance rate: the share of trips in which somebody else, talking alone, is assessed.
-IMPOSTOR_TRIPS = 0.05
+IMPOSTOR_TRIPS = 0.04
+# Each profile gives a stranger another chance, so beyond so many the threshold rises.
+FEW_PROFILES = 2
 # The share of other people's sessions that `enroll --add` takes. At most 2% is promised.
 IMPOSTOR_SESSIONS = 0.01
 MIN_NUISANCE_SPEAKERS = 8
@@ -29,14 +34,29 @@ MIN_NUISANCE_SPEAKERS = 8
 NUISANCE_RIDGE = 0.3
 
 
-def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Verification:
+def fit_verification(
+    trials: Sequence[Trial], sessions: Sequence[SessionFeatures], earlier: Verification
+) -> Verification:
+    """A few speakers may be unlike each other by chance. So they cannot lower the thresholds of
+    `earlier`, or replace its session compensation."""
+    if len({trial.speaker for trial in trials if not trial.same_day}) >= ENOUGH_TWO_DAY_SPEAKERS:
+        return _measured(trials, fit_nuisance(sessions))
+    measured = _measured(trials, earlier.nuisance or fit_nuisance(sessions))
+    return replace(
+        measured,
+        cluster=max(measured.cluster, earlier.cluster),
+        session=max(measured.session, session_threshold(earlier)),
+    )
+
+
+def _measured(trials: Sequence[Trial], nuisance: list[list[float]]) -> Verification:
     trials = [trial for trial in trials if trial.trip.windows]
     trips = list(dict.fromkeys(trial.trip for trial in trials))
     profiles = list(dict.fromkeys(trial.profile for trial in trials))
     embeddings = {trip: np.array([w.speaker_embedding for w in trip.windows]) for trip in trips}
 
     # Between two windows: halfway between the tails of target and non-target cosines.
-    targets = np.concatenate([np.vecdot(each[1:], each[:-1]) for each in embeddings.values()])
+    targets = _neighbours(embeddings.values())
     non_targets = np.concatenate(
         [
             embeddings[other] @ embeddings[one][0]
@@ -51,6 +71,7 @@ def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Ve
         for window in trial.trip.windows
         if window.utterances
     ]
+    coherence = _neighbours(compensated(e, np.array(nuisance)) for e in embeddings.values()).mean()
     thresholds = Verification(
         cluster=0.0,
         window=quantile(np.concatenate(cosines), WINDOW_REJECTIONS),
@@ -58,6 +79,8 @@ def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Ve
         same_speaker=(quantile(targets, 0.05) + quantile(non_targets, 0.95)) / 2,
         score_std=float(np.mean([np.std(each) for each in cosines])),
         nuisance=nuisance,
+        coherence=round(float(coherence.clip(0, 1)), 4),
+        few_profiles=FEW_PROFILES,
     )
 
     # An impostor's trip is assessed if `MIN_WINDOWS` of its windows are accepted. So its score is
@@ -76,6 +99,11 @@ def fit_verification(trials: Sequence[Trial], nuisance: list[list[float]]) -> Ve
         cluster=quantile(impostors, 1 - IMPOSTOR_TRIPS),
         session=quantile(sessions, 1 - IMPOSTOR_SESSIONS),
     )
+
+
+def _neighbours(trips: Iterable[Floats]) -> Floats:
+    """The cosine between each window and the next."""
+    return np.concatenate([np.vecdot(each[1:], each[:-1]) for each in trips])
 
 
 def fit_nuisance(sessions: Sequence[SessionFeatures]) -> list[list[float]]:

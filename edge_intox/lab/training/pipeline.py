@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
 from edge_intox.errors import CorpusError
 from edge_intox.frontend.fbank import FilterbankSettings
@@ -71,8 +72,8 @@ class TrainingPlan(CalibrationPlan):
 def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path) -> ModelSpec:
     """Write a model folder to `out`. What is kept in `work` lets an interrupted run go on."""
     labelled = any(session.occasion.intoxicated is not None for session in sessions)
-    earlier = read_spec(plan.start).cohorts if isinstance(plan.start, Path) else ()
-    training, held_out = divide(sessions, earlier)
+    cohorts = read_spec(plan.start).cohorts if isinstance(plan.start, Path) else ()
+    training, held_out = divide(sessions, cohorts)
     if len(training) < MIN_SPEAKERS:
         raise CorpusError(
             f"the corpus has {len(training)} speakers to train on. Give {MIN_SPEAKERS} or more in "
@@ -100,6 +101,7 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
         WEIGHTS: export.weights_of(network),
     }
     trunk = OnnxTrunk(files[TRUNK])
+    earlier = with_refitted_score(parent.calibration) if labelled else parent.calibration
     draft = ModelSpec(
         FORMAT,
         "recorded" if is_recorded else "simulated",
@@ -108,7 +110,8 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
         tuple(network.readouts.values()),
         {name: sha256(data) for name, data in files.items()},
         trunk.known_answer(),
-        with_refitted_score(parent.calibration) if labelled else parent.calibration,
+        # The earlier network's embeddings varied in other directions.
+        replace(earlier, verification=replace(earlier.verification, nuisance=[])),
         provenance={
             "started_from": _origin(plan),
             "steps": plan.steps,
@@ -117,7 +120,7 @@ def train(sessions: Sequence[Session], plan: TrainingPlan, work: Path, out: Path
             "training_takes": sum(len(speaker.takes) for speaker in batches.speakers),
         },
         notes=[],
-        cohorts=with_cohort(earlier, "trained", training),
+        cohorts=with_cohort(cohorts, "trained", training),
     )
     model = Model(draft, trunk, Head.from_bytes(files[HEAD]))
     spec = calibrate(model, held_out, plan, work, labelled=labelled)
