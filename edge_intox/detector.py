@@ -13,7 +13,7 @@ import msgspec
 
 from edge_intox.audio import Block, Gap
 from edge_intox.config import Config
-from edge_intox.errors import AudioError, ConfigError, ModelError, ProfileError
+from edge_intox.errors import AudioError, ConfigError, ProfileError
 from edge_intox.events import (
     Event,
     Health,
@@ -30,7 +30,7 @@ from edge_intox.features.cues import CUES
 from edge_intox.frontend.segmenter import Tick
 from edge_intox.model.calibration import Thresholds
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures
-from edge_intox.model.folder import Model
+from edge_intox.model.folder import Model, require_model
 from edge_intox.profile.history import Lesson
 from edge_intox.profile.names import composed
 from edge_intox.profile.profile import AnyProfile
@@ -40,7 +40,7 @@ from edge_intox.speaker.channel import SpeakerChannels
 from edge_intox.speaker.verification import SpeakerVerifier
 from edge_intox.trip.health import InputHealth
 from edge_intox.trip.life import Trip
-from edge_intox.trip.saved import CarriedAlarm, Tally, TripState, read_saved
+from edge_intox.trip.saved import CarriedAlarm, Tally, TripState, Verdict, read_saved
 from edge_intox.trip.summary import stream_summary, trip_summary
 
 # A caller who never asks for them must not pay for them.
@@ -205,6 +205,10 @@ class Detector:
         driver, evidence = _name(driver), self._trip.evidence
         return evidence.moved_cues(driver) if driver in evidence else []
 
+    def alarm_of(self, driver: str) -> Verdict | None:
+        """The alarm that they have, even while the state is about somebody else."""
+        return self._trip.now.alarm_of(_name(driver), self.t)
+
     def summary(self, file: str | None = None) -> Summary:
         """The present state, with the counts of the whole stream."""
         return stream_summary(self._trip, self._tally, self.t, file)
@@ -316,8 +320,7 @@ class Detector:
 
 
 def _require_parts(model: object, profiles: Iterable[object], config: object) -> None:
-    if not isinstance(model, Model):
-        raise ModelError(f"a {type(model).__name__} is no model. Give what Model.load() returns.")
+    require_model(model)
     if not isinstance(config, Config):
         raise ConfigError(f"a {type(config).__name__} is no configuration. Give a Config.")
     for profile in profiles:

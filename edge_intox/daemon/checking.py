@@ -79,9 +79,9 @@ class DaemonCheck:
     def _answer(self, fault: Exception | None) -> Summary:
         answer, trip = self._check.answer().ending_now(), self._runner.summary()
         answer = replace(answer, driver=answer.driver or self._name)
-        if trip.state is State.ALARM and answer.driver in (None, trip.driver):
-            answer = replace(answer, driver=trip.driver)
-            return with_verdict(answer, Verdict(trip.state, trip.reason_codes))
+        if (driver := answer.driver or trip.driver) and (alarm := self._runner.alarm_of(driver)):
+            answer = replace(answer, driver=driver, alarms=1, alarmed_drivers=(driver,))
+            return with_verdict(answer, alarm)
         if answer.state is not State.UNKNOWN:
             return answer
         match fault:

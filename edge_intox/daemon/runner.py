@@ -27,7 +27,7 @@ from edge_intox.outputs.envelope import Envelope, Published
 from edge_intox.outputs.outbox import erase_stored
 from edge_intox.outputs.publisher import Publisher
 from edge_intox.outputs.redaction import without_driver
-from edge_intox.trip.saved import read_saved
+from edge_intox.trip.saved import Verdict, read_saved
 from edge_intox.trip_ids import new_trip
 
 # A faulty driver can lose audio several times a second, so losses are added up.
@@ -94,6 +94,10 @@ class TripRunner:
     def summary(self) -> Summary:
         with self._lock:
             return self._detector.summary()
+
+    def alarm_of(self, driver: str) -> Verdict | None:
+        with self._lock:
+            return self._detector.alarm_of(driver)
 
     def reset(self) -> None:
         """This also ends a pause, so that one that was forgotten does not last for ever."""

@@ -88,6 +88,16 @@ class TripState(msgspec.Struct):
     # learned only under that one.
     agreed_at: dict[str, datetime] = {}
 
+    def alarm_of(self, name: str, t: float) -> Verdict | None:
+        """Theirs, whether the state is about them or it waits for their return."""
+        if self.state is State.ALARM and self.driver == name:
+            return Verdict(self.state, self.reasons)
+        carried = self.carried_alarms.get(name)
+        alarm = self.held_alarms.get(
+            name, carried.alarm if carried and t < carried.until_t else None
+        )
+        return Verdict(State.ALARM, alarm.reasons) if alarm else None
+
     def ends_with(self, name: str) -> bool:
         """Erasing its driver ends a trip, unless it holds somebody else's alarm."""
         return self.driver == name and not {*self.held_alarms, *self.tally.alarmed} - {name}

@@ -7,6 +7,7 @@ from edge_intox.config import (
     CheckConfig,
     TripConfig,
 )
+from edge_intox.daemon.checking import DaemonCheck
 from edge_intox.daemon.erasure import erase_while_stopped
 from edge_intox.frontend.segmenter import speech_windows
 from tests.daemon.van import HOUR, MINUTE
@@ -215,6 +216,19 @@ def test_an_alarm_outlasts_a_wrong_badge_after_a_stop(van, impaired, other_sober
     van.runner.reset()
     last = van.messages("summary")[-1]
     assert (last["state"], last["alarms"], last["alarmed_drivers"]) == ("alarm", 1, ["ana"])
+
+
+@pytest.mark.parametrize("has_stopped", [False, True])
+def test_a_check_does_not_pass_a_driver_whose_alarm_waits(van, impaired, has_stopped):
+    van.boot()
+    van.hear(impaired)
+    if has_stopped:
+        van.stop_for(MINUTE)
+    van.runner.name_driver("bea")
+    van.stand(MINUTE)  # so the check ends at once, with nothing heard
+    answer = DaemonCheck(van.runner, "ana", spoken=None).run(print)
+    assert (answer.driver, answer.state, answer.alarmed_drivers) == ("ana", "alarm", ("ana",))
+    assert van.runner.alarm_of("bea") is None
 
 
 def test_a_held_alarm_returns_when_its_driver_is_named_after_a_stop(van, impaired):
