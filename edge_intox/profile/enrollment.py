@@ -22,6 +22,7 @@ from edge_intox.profile.selection import (
     MAX_OTHER_VOICE_SHARE,
     MAX_REPEATED_SHARE,
     MAX_WINDOWS,
+    MIN_SPEECH_S,
     TASK_FROM_S,
     WindowSelection,
 )
@@ -71,6 +72,28 @@ class _Channel:
         self.selection = WindowSelection(model.calibration.verification)
         self.pcm = np.empty((MAX_WINDOWS, WINDOW), np.int16)  # takes memory only as it fills
         self.joins: list[Joins] = []
+
+    def drop_repeats(self, source_name: str) -> None:
+        """A repeat would count as more speech, and make the baseline seem surer than it is."""
+        candidates = self.selection.candidates
+        envelopes = similarity.envelopes(self.pcm[: len(candidates)])
+        shares = [
+            similarity.repeated_share(envelopes[index : index + 1], envelopes[:index])
+            if index
+            else 0
+            for index in range(len(candidates))
+        ]
+        if sum(shares) <= MAX_REPEATED_SHARE * len(shares):
+            return
+        new = [index for index, share in enumerate(shares) if not share]
+        if len(new) * WINDOW_S < MIN_SPEECH_S:
+            raise EnrollmentError(
+                f"{source_name} holds the same speech more than once. Without the repeats it has "
+                f"{len(new) * WINDOW_S:.0f} s, and enrollment needs {MIN_SPEECH_S} s. Record more."
+            )
+        self.pcm[: len(new)] = self.pcm[new]
+        self.joins = [self.joins[index] for index in new]
+        self.selection.candidates = [candidates[index] for index in new]
 
 
 class Enrollment:
@@ -129,7 +152,7 @@ class Enrollment:
         self._add(self._segmenter.finish())
         best = self._best()
         if not self._is_live:  # first, since copies of a few windows can pass for two voices
-            _require_no_repeats(best.pcm[: len(best.selection.candidates)], source_name)
+            best.drop_repeats(source_name)
         chosen = best.selection.chosen(source_name)
         self._require_one_voice(source_name)
         snrs_db = [round(best.selection.candidates[index].snr_db, 1) for index in chosen]
@@ -168,17 +191,3 @@ class Enrollment:
                 channel.joins.append(segment.joins)
             if self.is_full:
                 return
-
-
-def _require_no_repeats(pcm: NDArray[np.int16], source_name: str) -> None:
-    """A repeat would count as more speech, and make the baseline seem surer than it is."""
-    envelopes = similarity.envelopes(pcm)
-    repeated = sum(
-        similarity.repeated_share(envelopes[index : index + 1], envelopes[:index])
-        for index in range(1, len(pcm))
-    )
-    if repeated > MAX_REPEATED_SHARE * len(pcm):
-        raise EnrollmentError(
-            f"{source_name} holds the same speech more than once: about {repeated * WINDOW_S:.0f} "
-            f"of its {len(pcm) * WINDOW_S:.0f} s are repeats. Give each recording once."
-        )
