@@ -23,6 +23,7 @@ from edge_intox.profile.selection import (
     MAX_REPEATED_SHARE,
     MAX_WINDOWS,
     MIN_SPEECH_S,
+    MIN_UNREPEATED_S,
     TASK_FROM_S,
     WindowSelection,
 )
@@ -72,28 +73,6 @@ class _Channel:
         self.selection = WindowSelection(model.calibration.verification)
         self.pcm = np.empty((MAX_WINDOWS, WINDOW), np.int16)  # takes memory only as it fills
         self.joins: list[Joins] = []
-
-    def drop_repeats(self, source_name: str) -> None:
-        """A repeat would count as more speech, and make the baseline seem surer than it is."""
-        candidates = self.selection.candidates
-        envelopes = similarity.envelopes(self.pcm[: len(candidates)])
-        shares = [
-            similarity.repeated_share(envelopes[index : index + 1], envelopes[:index])
-            if index
-            else 0
-            for index in range(len(candidates))
-        ]
-        if sum(shares) <= MAX_REPEATED_SHARE * len(shares):
-            return
-        new = [index for index, share in enumerate(shares) if not share]
-        if len(new) * WINDOW_S < MIN_SPEECH_S:
-            raise EnrollmentError(
-                f"{source_name} holds the same speech more than once. Without the repeats it has "
-                f"{len(new) * WINDOW_S:.0f} s, and enrollment needs {MIN_SPEECH_S} s. Record more."
-            )
-        self.pcm[: len(new)] = self.pcm[new]
-        self.joins = [self.joins[index] for index in new]
-        self.selection.candidates = [candidates[index] for index in new]
 
 
 class Enrollment:
@@ -151,9 +130,11 @@ class Enrollment:
     def finish(self, source_name: str = "the recording") -> SoberSpeech:
         self._add(self._segmenter.finish())
         best = self._best()
-        if not self._is_live:  # first, since copies of a few windows can pass for two voices
-            best.drop_repeats(source_name)
-        chosen = best.selection.chosen(source_name)
+        heard = best.pcm[: len(best.selection.candidates)]
+        # First, since copies of a few windows can pass for two voices.
+        repeats = set() if self._is_live else _repeats(heard, source_name)
+        own = best.selection.chosen(source_name)
+        chosen = [index for index in own if index not in repeats] or own[:1]
         self._require_one_voice(source_name)
         snrs_db = [round(best.selection.candidates[index].snr_db, 1) for index in chosen]
         # Mostly every window is chosen, and a view then saves a copy of up to 8 MB.
@@ -191,3 +172,21 @@ class Enrollment:
                 channel.joins.append(segment.joins)
             if self.is_full:
                 return
+
+
+def _repeats(pcm: NDArray[np.int16], source_name: str) -> set[int]:
+    """The windows that repeat earlier ones. They would make the baseline seem surer than it is."""
+    envelopes = similarity.envelopes(pcm)
+    shares = {
+        index: similarity.repeated_share(envelopes[index : index + 1], envelopes[:index])
+        for index in range(1, len(pcm))
+    }
+    if sum(shares.values()) <= MAX_REPEATED_SHARE * len(pcm):
+        return set()
+    repeats = {index for index, share in shares.items() if share}
+    if (new_s := (len(pcm) - len(repeats)) * WINDOW_S) < MIN_UNREPEATED_S:
+        raise EnrollmentError(
+            f"{source_name} holds the same speech more than once, and only {new_s:.0f} s without "
+            f"the repeats. Record at least {MIN_SPEECH_S} s."
+        )
+    return repeats

@@ -26,6 +26,8 @@ MAX_WINDOWS = round(MAX_SPEECH_S / WINDOW_S)
 MAX_OTHER_VOICE_SHARE = 1 / 3
 # Of a session, or of the shorter of two. Unrelated speech seldom passes for a repeat.
 MAX_REPEATED_SHARE = 0.25
+# A short recording may be looped to reach `MIN_SPEECH_S`, if it has this much. It counts once.
+MIN_UNREPEATED_S = 15
 
 ADVICE = {
     Skip.NOT_SPEECH: "Much of it is not speech: turn off the radio, and talk.",

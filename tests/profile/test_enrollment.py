@@ -4,6 +4,7 @@ from scipy.signal import correlate
 
 from edge_intox import Enrollment
 from edge_intox.errors import EnrollmentError
+from edge_intox.frontend.segmenter import speech_windows
 from edge_intox.lab.simulator.noise import tune
 from tests.support import hiss, silence
 from tools.bench.inputs import shuffled
@@ -43,18 +44,18 @@ def test_no_more_is_kept_than_is_of_use(model, parked):
     assert 230 < enroll(model, shuffled(parked, 6 * len(parked))).seconds <= 245
 
 
-@pytest.mark.parametrize(("seconds", "times"), [(12, 4), (25, 2)])
+@pytest.mark.parametrize(("seconds", "times"), [(12, 4), (8, 8)])
 def test_a_recording_that_is_given_again_is_no_more_speech(model, parked, seconds, times):
     copies = [parked[333 * n : seconds * 16000] / (n + 1) for n in range(times)]
     with pytest.raises(EnrollmentError, match="same speech more than once"):
         enroll(model, *copies)
 
 
-def test_with_enough_speech_a_repeat_is_left_out(model, parked):
-    once = enroll(model, parked[: 60 * 16000])
-    thrice = enroll(model, *(parked[333 * n : 60 * 16000] / (n + 1) for n in range(3)))
-    assert len(once.pcm) - 2 <= len(thrice.pcm) <= len(once.pcm) + 2
-    np.testing.assert_array_equal(thrice.pcm[:5], once.pcm[:5])
+@pytest.mark.parametrize("seconds", [25, 60])
+def test_with_enough_speech_a_repeat_is_left_out(model, parked, seconds):
+    once = len(list(speech_windows(parked[: seconds * 16000])))
+    thrice = enroll(model, *(parked[333 * n : seconds * 16000] / (n + 1) for n in range(3)))
+    assert once - 2 <= len(thrice.pcm) <= once + 2
 
 
 def test_a_long_recording_is_read_no_further_than_is_of_use(model, parked):
