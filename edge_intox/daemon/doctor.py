@@ -1,6 +1,5 @@
 """`edge-intox doctor`: checks a set-up, and gives the cure for each fault."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -16,6 +15,7 @@ from edge_intox.config import CheckConfig, Config, state_folder
 from edge_intox.daemon import trip_on_disk
 from edge_intox.daemon.protocol import Finding
 from edge_intox.errors import ConfigError, EdgeIntoxError, MicrophoneError, ProfileError
+from edge_intox.files.writable import nearest_existing, why_unwritable
 from edge_intox.frontend.vad import DEAD_POWER
 from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
@@ -102,8 +102,11 @@ def _loaded(store: ProfileStore, name: str, model: Model) -> str:
 
 
 def _permissions(config: Config, store: ProfileStore) -> str:
-    if not _is_writable(folder := _nearest(store.folder)):
-        raise ProfileError(f'cannot write to "{folder}". Give it to the user who runs the daemon.')
+    folder = nearest_existing(store.folder)
+    if why := why_unwritable(folder):
+        raise ProfileError(
+            f'cannot write to "{folder}": {why}. Give it to the user who runs the daemon.'
+        )
     if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
         raise ProfileError(f'the disk of "{folder}" is too full to enroll anybody. Free 20 MB.')
     for path in map(store.path, store.names()):
@@ -122,22 +125,13 @@ def _permissions(config: Config, store: ProfileStore) -> str:
 def _state_folder(config: Config) -> str:
     mqtt, folders = config.outputs.mqtt, [trip_on_disk.trips_folder(config)]
     folders += [outbox_folder(config)] if mqtt and mqtt.keep_on_disk else []
-    for folder in map(_nearest, folders):
-        if not _is_writable(folder):
+    for folder in map(nearest_existing, folders):
+        if why := why_unwritable(folder):
             raise ConfigError(
-                f'cannot write to "{folder}", so a power cut would lose messages. Make it a '
+                f'cannot write to "{folder}": {why}. A power cut would lose messages. Make it a '
                 "folder of the user who runs the daemon, or set daemon.state_folder."
             )
     return f'"{state_folder(config)}" is writable'
-
-
-def _nearest(folder: Path) -> Path:
-    """Itself, or if it has yet to be made, the place in which it would be."""
-    return next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
-
-
-def _is_writable(folder: Path) -> bool:
-    return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
 
 
 def _mode(path: Path) -> int:

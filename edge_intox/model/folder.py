@@ -14,6 +14,7 @@ import msgspec
 from edge_intox.errors import ModelError
 from edge_intox.events import Basis
 from edge_intox.features.cues import CUES, FRAMES, Cue
+from edge_intox.files.writable import why_unwritable
 from edge_intox.frontend.fbank import Filterbank
 from edge_intox.frontend.segmenter import WINDOW
 from edge_intox.model.calibration import Calibration
@@ -172,11 +173,8 @@ def require_writable(folder: Path, *, replace: bool) -> None:
     """Raise now, and not after the fit, if a new model may not or cannot be written there."""
     if (folder / SPEC).exists() and not replace:
         raise ModelError(f'"{folder}" already holds a model. Give another --out, or --replace.')
-    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise ModelError(f'cannot write "{folder}": {error.strerror}. Check --out.') from error
+    if why := why_unwritable(folder):
+        raise ModelError(f'cannot write "{folder}": {why}. Check --out.')
 
 
 def write_folder(folder: Path, spec: ModelSpec, files: dict[str, bytes]) -> None:

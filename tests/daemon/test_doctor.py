@@ -94,3 +94,9 @@ def test_a_state_folder_that_cannot_be_used_is_found_with_no_daemon(daemon, hook
     places = {"run_folder": "run", "state_folder": "state"}
     daemon.configure(daemon=places, outputs={"command": hook.settings})
     assert "daemon.state_folder" in faults(daemon)["state folder"]
+
+
+def test_a_folder_that_takes_no_files_is_found_whatever_its_permissions(daemon, hook):
+    places = {"run_folder": "run", "state_folder": "/proc/self/fd/state"}
+    daemon.configure(daemon=places, outputs={"command": hook.settings})
+    assert 'cannot write to "/proc/self/fd"' in faults(daemon)["state folder"]
