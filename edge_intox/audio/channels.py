@@ -7,10 +7,9 @@ comb-filters spaced microphones, and lays a passenger's voice over the driver's.
 from collections import deque
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_intox.audio import Samples
-from edge_intox.audio.fidelity import fidelity_db
+from edge_intox.audio.copies import CopyRanking
 from edge_intox.kernels import Floats
 
 # Channels are compared by their envelopes, in frames of 20 ms and stretches of this many frames.
@@ -29,14 +28,12 @@ MIN_MODULATION = 0.3
 # A channel whose envelope correlates this well with one that is heard holds the same sound.
 COPY_CORRELATION = 0.9
 # Noise, clipping and lost treble change the envelope, so a channel of clearly lower fidelity is a
-# copy from this correlation on. The margin keeps two good microphones from alternating.
-WORSE_COPY_CORRELATION, WORSE_BY_DB = 0.7, 4.0
+# copy from this correlation on.
+WORSE_COPY_CORRELATION = 0.7
+# An array's processed channel comes later than its raw ones, by up to this many frames.
+MAX_LAG_FRAMES = 5
 # Copies that correlate this well are alike, and their fidelity is not measured.
 EXACT_CORRELATION = 0.9999
-# Fidelity is measured on one frame in so many.
-FIDELITY_STEP = 3
-# Each time that copies prove equally good, they go unmeasured for one more review, up to this many.
-MAX_REST_REVIEWS = 10
 # A channel that has held nothing of its own for this many reviews is no longer heard.
 HANGOVER_REVIEWS = 30
 # Each channel that is heard costs the time of a mono recording, and about 1 MiB.
@@ -57,7 +54,8 @@ class ChannelSelector:
         self._activity = np.zeros(channels)
         self._is_worse_copy = np.zeros(channels, bool)
         self._envelopes: deque[Floats] = deque(maxlen=ENVELOPE_STRETCHES)
-        self._stretches = self._rest_reviews = self._measure_from = 0
+        self._ranking = CopyRanking(self._frame, MAX_LAG_FRAMES)
+        self._stretches = 0
 
     def measure(self, stretches: Samples) -> list[tuple[Floats, Floats]]:
         """For `update`: each stretch's power as (channel, frame), and its deviation over time."""
@@ -85,8 +83,9 @@ class ChannelSelector:
         deviations = np.sqrt(np.vecdot(envelopes, envelopes))
         is_modulated = deviations > MIN_MODULATION * means * envelopes.shape[1] ** 0.5
         envelopes /= np.where(deviations, deviations, 1)[:, None]
-        correlations = envelopes @ envelopes.T
-        better = self._better_copies(correlations, is_modulated)
+        correlations = _best_correlations(envelopes)
+        is_copy = (correlations > WORSE_COPY_CORRELATION) & (correlations < EXACT_CORRELATION)
+        better = self._ranking.better_copies(is_copy & is_modulated, self.recent)
         is_worse = better != np.arange(len(better))
         if better[self.main] not in self.others:
             self.main = int(better[self.main])
@@ -110,21 +109,10 @@ class ChannelSelector:
             self.others[channel := int((deviations * is_new).argmax())] = HANGOVER_REVIEWS
             hear(channel)
 
-    def _better_copies(
-        self, correlations: Floats, is_modulated: NDArray[np.bool_]
-    ) -> NDArray[np.intp]:
-        """For each channel, its best copy if that is clearly better, and otherwise itself."""
-        channels = np.arange(len(correlations))
-        is_copy = (correlations > WORSE_COPY_CORRELATION) & (correlations < EXACT_CORRELATION)
-        is_copy &= is_modulated
-        if self._stretches < self._measure_from or not is_copy.any():
-            return channels
-        fidelity = np.zeros(len(channels))
-        for channel in np.flatnonzero(is_copy.any(axis=0) | is_copy.any(axis=1)):
-            frames = [each[:, channel].reshape(STRETCH_FRAMES, -1) for each in self.recent]
-            fidelity[channel] = fidelity_db(np.concatenate([f[::FIDELITY_STEP] for f in frames]))
-        of_copies = np.where(is_copy, fidelity, -np.inf)
-        is_worse = of_copies.max(axis=1) > fidelity + WORSE_BY_DB
-        self._rest_reviews = 0 if is_worse.any() else min(self._rest_reviews + 1, MAX_REST_REVIEWS)
-        self._measure_from = self._stretches + self._rest_reviews * REVIEW_STRETCHES
-        return np.where(is_worse, of_copies.argmax(axis=1), channels)
+
+def _best_correlations(envelopes: Floats) -> Floats:
+    """Of each channel with each, at any lag up to `MAX_LAG_FRAMES`."""
+    best = envelopes @ envelopes.T
+    for lag in range(1, MAX_LAG_FRAMES + 1):
+        np.maximum(best, envelopes[:, lag:] @ envelopes[:, :-lag].T, out=best)
+    return np.asarray(np.maximum(best, best.T))

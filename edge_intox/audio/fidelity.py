@@ -1,7 +1,8 @@
-"""Ranks copies of one sound by their noise, clipping and bandwidth."""
+"""Measures a channel's noise, clipping and bandwidth."""
 
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,21 +23,29 @@ CLIPPING_MARGIN = 0.07
 TINY = 1e-20
 
 
-def fidelity_db(frames: Samples) -> float:
-    """The mean SNR over subbands, less the penalties. `frames` is (frame, sample) of one channel.
+class Fidelity(NamedTuple):
+    """It is the same at any gain or offset, and means something only beside that of a copy."""
 
-    It is the same at any gain or offset, and means something only beside that of a copy.
-    """
-    windowed = (frames - frames.mean()) * _hann(frames.shape[1])
-    spectra = np.fft.rfft(windowed, norm="forward")[:, : EDGES[-1]]  # this norm is the fastest
-    power = spectra.real**2 + spectra.imag**2
+    snr_db: float  # the mean over subbands
+    penalty_db: float
+
+
+def fidelity(frames: Samples) -> Fidelity:
+    """`frames` is (frame, sample) of one channel."""
+    power = power_spectra(frames)
     bands = np.sort([power[:, low:high].sum(axis=1) for low, high in pairwise(EDGES)]) + TINY
     means = bands.mean(axis=1)
     floors = np.maximum(bands[:, len(frames) // 10], HARMLESS_NOISE * means.sum())
     snr_db = 10 * np.log10(np.maximum(means / floors, 1)).mean()
     narrowness = np.interp(10 * np.log10(means[-1] / means[-3]), TREBLE_DB, (1, 0))
     clipping = np.interp(clipped_share(frames.ravel()), CLIPPED_SHARES, (0, 1))
-    return float(snr_db - PENALTY_DB * (narrowness + clipping))
+    return Fidelity(float(snr_db), float(PENALTY_DB * (narrowness + clipping)))
+
+
+def power_spectra(frames: Samples) -> Samples:
+    windowed = (frames - frames.mean()) * _hann(frames.shape[1])
+    spectra = np.fft.rfft(windowed, norm="forward")[:, : EDGES[-1]]  # this norm is the fastest
+    return np.asarray(spectra.real**2 + spectra.imag**2)
 
 
 def clipped_share(samples: Samples) -> float:

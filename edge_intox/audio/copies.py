@@ -1,0 +1,71 @@
+"""Which of several channels with the same sound is the best to hear it on."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_intox.audio import Samples
+from edge_intox.audio.fidelity import fidelity
+from edge_intox.audio.suppression import MIN_REVEALED_SHARE, revealed_share
+
+# The margin keeps two good microphones from alternating.
+WORSE_BY_DB = 4.0
+# Fidelity is measured on one frame in so many.
+FIDELITY_STEP = 3
+# Each time that copies prove equally good, they go unmeasured for one more review, up to this many.
+MAX_REST_REVIEWS = 10
+# A channel is suppressed if the median of its last tests says so. Once it has had `SETTLING_TESTS`,
+# it is tested at one review in `MAX_REST_REVIEWS`.
+KEPT_TESTS, SETTLING_TESTS = 9, 5
+# A suppressor may work on any one of an array's microphones. So many are tried.
+MAX_SOURCES = 8
+
+
+class CopyRanking:
+    """Ranks copies by their fidelity, which a suppressor's SNR does not count towards."""
+
+    def __init__(self, frame: int, max_lag_frames: int) -> None:
+        self._frame, self._max_lag = frame, max_lag_frames * frame
+        self._revealed_shares = defaultdict[int, deque[float]](lambda: deque(maxlen=KEPT_TESTS))
+        self._reviews = self._rest_reviews = self._measure_from = 0
+
+    def better_copies(
+        self, is_copy: NDArray[np.bool_], recent: Sequence[Samples]
+    ) -> NDArray[np.intp]:
+        """For each channel, its best copy if that is clearly better, and otherwise itself.
+
+        `is_copy` is (channel, its copy), and `recent` the last blocks as (sample, channel).
+        """
+        self._reviews += 1
+        channels = np.arange(len(is_copy))
+        if self._reviews < self._measure_from or not is_copy.any():
+            return channels
+        snr_db, penalty_db = np.zeros((2, len(channels)))
+        for channel in np.flatnonzero(is_copy.any(axis=0) | is_copy.any(axis=1)):
+            frames = [each[:, channel].reshape(-1, self._frame)[::FIDELITY_STEP] for each in recent]
+            snr_db[channel], penalty_db[channel] = fidelity(np.concatenate(frames))
+        # Beside a clipped or a narrowband copy, a faultless one reveals nothing either.
+        is_cleaner = is_copy & (snr_db > snr_db[:, None] + WORSE_BY_DB)
+        is_cleaner &= penalty_db[:, None] < penalty_db + 1
+        for cleaner in np.flatnonzero(is_cleaner.any(axis=0)).tolist():
+            self._test(cleaner, np.flatnonzero(is_cleaner[:, cleaner])[:MAX_SOURCES], recent)
+        for tested, shares in self._revealed_shares.items():
+            if shares and median(shares) < MIN_REVEALED_SHARE:
+                snr_db[tested] = -WORSE_BY_DB
+        rank_db = snr_db - penalty_db
+        of_copies = np.where(is_copy, rank_db, -np.inf)
+        is_worse = of_copies.max(axis=1) > rank_db + WORSE_BY_DB
+        self._rest_reviews = 0 if is_worse.any() else min(self._rest_reviews + 1, MAX_REST_REVIEWS)
+        self._measure_from = self._reviews + self._rest_reviews
+        return np.where(is_worse, of_copies.argmax(axis=1), channels)
+
+    def _test(self, cleaner: int, noisier: Iterable[int], recent: Sequence[Samples]) -> None:
+        shares = self._revealed_shares[cleaner]
+        if len(shares) < SETTLING_TESTS or self._reviews % MAX_REST_REVIEWS == 0:
+            own, *others = (np.concatenate([e[:, c] for e in recent]) for c in (cleaner, *noisier))
+            found = [revealed_share(own, other, self._frame, self._max_lag) for other in others]
+            if measured := [share for share in found if share is not None]:
+                shares.append(min(measured))
