@@ -56,12 +56,14 @@ class TripKeeper:
         return list(filter(None, [self._memory.fault, self._memory.on_disk, self._disk.fault]))
 
     def find(self, config: Config) -> Found:
+        stored = self._disk.load()
+        owed = [each.envelope() for each in stored.ended] if stored else []
         try:
             if saved := self._memory.load():
-                return Found(saved, saved.shift, clock.uptime_s() - saved.uptime_s)
+                return Found(saved, saved.shift, clock.uptime_s() - saved.uptime_s, owed=owed)
         except (OSError, ValueError) as error:
             log.warning('cannot read "%s", so a new trip begins: %s', self._memory.path, error)
-        if not (stored := self._disk.load()):
+        if not stored:
             return Found(None, Shift(check_is_due=True))
         off_s = stored.left.age_s()
         is_long = off_s is not None and off_s >= config.trip.long_stop_s
@@ -69,9 +71,10 @@ class TripKeeper:
         shift = Shift(trip.shift.began if trip else None, check_is_due=is_long or not stored.draft)
         if off_s is None and (began := stored.left.utc()):
             shift.cut = PowerCut(began, clock.uptime_s(), is_in_trip=bool(trip))
-        owed = filter(None, [*stored.ended, None if trip else stored.draft])
+        if stored.draft and not trip:
+            owed.append(stored.draft.envelope())
         unheard_s = None if off_s is None else max(off_s, 0)
-        return Found(trip, shift, unheard_s, True, [each.envelope() for each in owed])
+        return Found(trip, shift, unheard_s, True, owed)
 
     def note(
         self,
@@ -102,7 +105,7 @@ class TripKeeper:
                 self._disk.remove()
             return
         before, age_s = self._ended, now_s - self._written_at
-        # One that has been delivered is let go, or after a power cut a blank would follow it.
+        # One that has been delivered is let go, or after a power cut it would be repeated.
         owed = (m for m, at_s in before.items() if now_s - at_s < OWED_FOR_S and is_undelivered(m))
         self._ended = {m: before[m] for m in owed} | ended
         is_due = save or self._ended != before or sequence >= self._reserved
@@ -121,11 +124,13 @@ class TripKeeper:
         self._ended = {left: at_s for m, at_s in self._ended.items() if (left := m.without(name))}
 
     def _disk_record(self, trip: TripRecord, draft: Envelope, config: Config) -> DiskRecord:
-        def stored(summary: Envelope) -> Record:
-            record = Record.of(summary if keeps else _impersonal(summary), profiles)
+        def stored(summary: Envelope, *, is_whole: bool) -> Record:
+            record = Record.of(summary if is_whole else _impersonal(summary), profiles)
             return replace(record, made_s=None)
 
         keeps, profiles, began = config.trip.keep_on_disk, profiles_of(config), trip.shift.began
+        # What the outbox may hold, this may too: the outbox takes seconds to store a summary.
+        keeps_ended = keeps or bool(config.outputs.mqtt and config.outputs.mqtt.keep_on_disk)
         draft = dataclasses.replace(draft, sequence=self._reserved)
         later = replace(
             trip, sequence=self._reserved, shift=Shift(began and began.for_another_boot())
@@ -133,8 +138,8 @@ class TripKeeper:
         return DiskRecord(
             trip.shift.last_moment().for_another_boot(),
             profiles,
-            stored(draft) if began else None,
-            list(map(stored, self._ended)),
+            stored(draft, is_whole=keeps) if began else None,
+            [stored(each, is_whole=keeps_ended) for each in self._ended],
             later if keeps and began else None,
         )
 

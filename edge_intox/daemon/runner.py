@@ -142,7 +142,7 @@ class TripRunner:
             self._publish(events, save=True)
 
     def use(self, new: Resources) -> None:
-        """A profile that has gone may only have been moved, so its driver's alarm stays."""
+        """A profile that has gone may only have been moved, so its driver's evidence stays."""
         with self._lock:
             self._publish(self._use(new), save=True)
 
@@ -204,6 +204,11 @@ class TripRunner:
             stopping = self._detector.wait(0, "stopped", "the daemon was told to stop")
             self._publish([*self._losses(0), *stopping], save=True)
             self._publisher.publish(self._envelope(summary), only_at_the_device=True)
+
+    def note_deliveries(self) -> None:
+        """A summary that has been delivered since `stop` leaves the card."""
+        with self._lock:
+            self._publish([])
 
     @property
     def _is_opening(self) -> bool:

@@ -95,6 +95,7 @@ class Service:
         self.runner.stop()
         self._learn(now=True)
         self.publisher.retire(self.publisher.workers)
+        self.runner.note_deliveries()
 
     def status(self) -> Status:
         runner, resources, summary = self.runner, self.runner.resources, self.runner.summary()

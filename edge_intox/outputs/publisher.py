@@ -68,7 +68,7 @@ class Publisher:
                 self.latest[type(message.event)] = message
             for worker in self.workers:
                 output = worker.output
-                # The outbox has a summary whole. What the daemon repeats after a boot may be blank.
+                # A summary that the daemon repeats at its start may be in the outbox too.
                 is_queued = output.outbox and output.outbox.has_found(message)
                 if (output.takes_windows or is_published) and not is_queued:
                     worker.queue.put(message)

@@ -14,6 +14,7 @@ from edge_intox.daemon.runner import TripRunner
 from edge_intox.daemon.trip_file import TripFile
 from edge_intox.daemon.trip_on_disk import TripOnDisk
 from edge_intox.outputs.publisher import Publisher
+from tests.daemon.conftest import Daemon
 from tests.receivers import Link, payloads
 from tests.support import eventually
 
@@ -25,6 +26,10 @@ def configure(daemon, store, mqtt):
 
 def stored(daemon):
     return "".join(each.read_text() for each in daemon.config.parent.glob("state/**/*.jsonl"))
+
+
+def on_the_card(daemon):
+    return "".join(each.read_text() for each in daemon.config.parent.glob("state/trips/*.json"))
 
 
 def reload(daemon):
@@ -163,14 +168,44 @@ def test_a_summary_in_the_outbox_is_not_followed_or_replaced_by_a_blank(
     assert [(each["driver"], each["state"]) for each in summaries] == [("ana", "alarm")]
 
 
+@pytest.mark.parametrize("end", [cut_power, Daemon.kill])
+def test_a_summary_outlasts_a_power_cut_or_a_crash_that_comes_before_the_outbox(
+    daemon, store, broker, impaired, end
+):
+    with Link(broker.port) as link, broker.subscription() as received:
+        configure(daemon, store, broker.settings | {"port": link.port})
+        daemon.start(hurried=True, prelude="import edge_intox.outputs.outbox as o; o.GRACE_S = 1e5")
+        trip = daemon.hear(impaired)["trip"]
+        eventually(lambda: "alarm" in [each["state"] for each in payloads(received, "state")])
+        link.down.clear(), link.up.clear()
+        daemon.tell("reset")
+        end(daemon)
+        configure(daemon, store, broker.settings)
+        daemon.start()
+        summary = eventually(lambda: payloads(received, "summary"))[0]
+    assert (summary["trip"], summary["driver"], summary["state"]) == (trip, "ana", "alarm")
+    eventually(lambda: '"ana"' not in on_the_card(daemon))
+
+
+def test_a_summary_that_is_delivered_as_the_daemon_stops_leaves_the_card(daemon, hook):
+    hook.path.write_text(hook.path.read_text().replace("\n", "\nsleep 0.3\n", 1))
+    places = {"run_folder": "run", "state_folder": "state"}
+    daemon.configure(daemon=places, outputs={"command": hook.settings})
+    daemon.start(hurried=True)
+    trip = daemon.status()["trip"]
+    daemon.tell("reset")
+    daemon.stop()
+    assert (hook.heard("summary")[0]["trip"], trip in on_the_card(daemon)) == (trip, False)
+
+
 def test_a_summary_that_was_delivered_is_no_longer_owed(daemon, hook):
     places = {"run_folder": "run", "state_folder": "state"}
     daemon.configure(daemon=places, outputs={"command": hook.settings})
     daemon.start(hurried=True, prelude="import edge_intox.daemon.keeper as k; k.OWED_FOR_S = 1e5")
     trip = daemon.status()["trip"]
     daemon.tell("reset")
-    (card,) = daemon.config.parent.glob("state/trips/*.json")
-    eventually(lambda: hook.heard("summary") and trip not in card.read_text())
+    assert on_the_card(daemon)
+    eventually(lambda: hook.heard("summary") and trip not in on_the_card(daemon))
 
 
 def test_a_renamed_vehicle_leaves_no_driver_on_its_old_topics(daemon, store, broker):
