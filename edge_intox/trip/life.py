@@ -1,6 +1,7 @@
 """One trip's life: whom its state is about, when that changes and why, and when it is over."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from edge_intox import events, reasons
 from edge_intox.config import Config
@@ -8,7 +9,7 @@ from edge_intox.events import Outage, Reason, Scored, Skip, Skipped, State, Stat
 from edge_intox.frontend.segmenter import Tick
 from edge_intox.profile.history import History, Lesson
 from edge_intox.scoring.alarm import MIN_ALARM_WINDOWS, MIN_WINDOWS, next_state
-from edge_intox.scoring.evidence import Evidence
+from edge_intox.scoring.evidence import Evidence, SavedMean
 from edge_intox.speaker.presence import has_got_in, has_taken_over, present_speakers, runs_after
 from edge_intox.trip.health import InputHealth
 from edge_intox.trip.saved import Alarm, CarriedAlarm, SavedTrip, TripState, Verdict
@@ -40,6 +41,9 @@ class Trip:
         self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         self._skipped: Counter[Skip] = Counter()  # since a window was last scored
         self._gathered_s = 0.0
+        # Speakers whose evidence waits for their profile, which may only have been moved. Each has
+        # the enrollment that it was scored against, unless that was before a restart.
+        self._missing: dict[str, Evidence | None] = {}
 
     def on_scored(self, scored: Scored) -> Changes:
         now, t, windows = self.now, scored.t, self.evidence.windows()
@@ -53,7 +57,7 @@ class Trip:
         if self._awaits_driver and scored.driver != now.driver:
             return []
         now.after_stop = False
-        if now.state is not State.ALARM:
+        if now.state is not State.ALARM and now.driver not in self._missing:
             now.driver = speakers[0] if len(speakers) == 1 else None
             if now.driver is None:
                 return self._enter(t, State.UNKNOWN, events.SeveralDrivers(tuple(sorted(speakers))))
@@ -74,7 +78,8 @@ class Trip:
         if skipped.reason is not Skip.NOT_SPEECH:
             self.now.silent_s = 0.0
         self._skipped[skipped.reason] += 1
-        self.now.mismatches += bool(self.now.named) and skipped.reason is Skip.ANOTHER_SPEAKER
+        is_verifiable = self.now.named in self.evidence.profiles
+        self.now.mismatches += is_verifiable and skipped.reason is Skip.ANOTHER_SPEAKER
         lack = [each for each in self.now.reasons if isinstance(each, LACK_OF_SPEECH)]
         if self.now.state in GO_STALE and self._is_mismatch:
             return self._become_unknown(skipped.t)
@@ -97,12 +102,9 @@ class Trip:
         return self._become_unknown(tick.t) if is_stale and not self.is_over else []
 
     def on_health(self, t: float) -> Changes:
-        now = self.now
-        if now.state is State.ALARM:
+        if self.now.state is State.ALARM:
             return []
-        if now.after_stop and now.verdict and not (self._health.outage or self._is_stale(t)):
-            return self._enter(t, now.verdict.state, *now.verdict.reasons)
-        return self._become_unknown(t)
+        return self._resume_verdict(t) if self.now.after_stop else self._become_unknown(t)
 
     def on_stop(self, *, may_be_long: bool) -> None:
         """Somebody else may get in."""
@@ -126,7 +128,7 @@ class Trip:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self.evidence.means or self._alarmed())
+        return bool(self.evidence.means or self._missing or self._alarmed())
 
     def lessons(self) -> list[Lesson]:
         """For those who agreed to learning before they talked, and have said enough."""
@@ -180,10 +182,13 @@ class Trip:
         if state is State.ALARM and driver:
             now.held_alarms[driver] = Alarm(now.since_t, now.reasons)
         verdicts = now.held_verdicts | ({driver: now.verdict} if driver and now.verdict else {})
-        now.held_verdicts = {name: each for name, each in verdicts.items() if name in self.evidence}
+        now.held_verdicts = {
+            name: each for name, each in verdicts.items() if self._has_talked(name)
+        }
         now.verdict = None
         only = next(iter(profiles)) if len(profiles) == 1 else None
-        now.driver = now.named or self._returned_with_an_alarm() or only
+        returned = self._returned(now.held_alarms) or self._returned(now.held_verdicts)
+        now.driver = now.named or returned or only
         self._take_up_carried_alarm(t)
         if now.driver in profiles and (alarm := now.held_alarms.pop(now.driver, None)):
             now.state, now.reasons, now.since_t = State.ALARM, alarm.reasons, alarm.since_t
@@ -195,15 +200,15 @@ class Trip:
         """Go on with other profiles or another model. `evidence` holds nothing yet."""
         self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         old, self.evidence, self._config = self.evidence, evidence, config
-        # Evidence is relative to an enrollment. An alarm's is kept even so: only speech clears it.
-        same = [name for name in old.means if evidence.has_same_baseline(old, name)]
-        evidence.restore(old.save(), {*same, *self._alarmed()})
+        enrollments = {name: Evidence(old.model, [old.profiles[name]]) for name in old.means}
+        self._take_up(old.save(), self._missing | enrollments)
         return self._settle(t, len(old.means))
 
     def forget(self, t: float, name: str) -> Changes:
         """Erase somebody whose profile has gone. The trip goes on."""
         speakers = len(self.evidence.means)
         self.evidence.forget(name)
+        self._missing.pop(name, None)
         self.now = self.now.without(name)
         if self.now.driver != name:
             return self._settle(t, speakers)
@@ -217,7 +222,7 @@ class Trip:
 
     def restore(self, saved: SavedTrip) -> None:
         self.now = saved.trip
-        self.evidence.restore(saved.evidence, {*self.evidence.profiles, *self._alarmed()})
+        self._take_up(saved.evidence, {})
         self._settle(saved.t, len(saved.evidence))
 
     def event(self, t: float, previous: State | None, *, begins_trip: bool = False) -> StateChanged:
@@ -231,7 +236,7 @@ class Trip:
     def _awaits_driver(self) -> bool:
         """It was somebody's before a stop, and they have not been heard since."""
         now = self.now
-        is_known = now.named or now.driver in self.evidence or now.state is State.ALARM
+        is_known = now.named or self._has_talked(now.driver) or now.state is State.ALARM
         return now.after_stop and bool(is_known)
 
     @property
@@ -253,8 +258,25 @@ class Trip:
     def _alarmed(self) -> list[str | None]:
         return [*self.now.held_alarms, *[self.now.driver] * (self.now.state is State.ALARM)]
 
-    def _returned_with_an_alarm(self) -> str | None:
-        return next((name for name in self.now.held_alarms if name in self.evidence.profiles), None)
+    def _has_talked(self, name: str | None) -> bool:
+        return name in self.evidence or name in self._missing
+
+    def _returned(self, names: Iterable[str]) -> str | None:
+        return next((name for name in names if name in self.evidence.profiles), None)
+
+    def _take_up(
+        self, saved: Mapping[str, SavedMean], enrollments: Mapping[str, Evidence | None]
+    ) -> None:
+        """Evidence is relative to an enrollment, and ends when that is replaced. An alarm's is
+        kept even so: only speech clears it."""
+        evidence = self.evidence
+        self._missing = {n: enrollments.get(n) for n in saved if not evidence.can_score(n)}
+        same = (
+            name
+            for name in saved
+            if not (old := enrollments.get(name)) or evidence.has_same_baseline(old, name)
+        )
+        evidence.restore(saved, {*same, *self._missing, *self._alarmed()})
 
     def _take_up_carried_alarm(self, t: float) -> None:
         """If the driver has one, it becomes an alarm of this trip."""
@@ -270,27 +292,40 @@ class Trip:
         self.now.carried_alarms = {name: each for name, each in carried if t < each.until_t}
 
     def _settle(self, t: float, speakers_before: int) -> Changes:
-        """Start over if a profile that matters to the state has gone, or has come back."""
+        """A profile that matters to the state may have gone, changed, or come back."""
         now, evidence = self.now, self.evidence
         if now.state is State.ALARM:
             return []
-        has_returned = (name := self._returned_with_an_alarm()) and now.named in (None, name)
+        if (name := self._returned(now.held_alarms)) and now.named in (None, name):
+            return self.start_over(t)
+        if now.driver in self._missing:  # a warning stands, but no `baseline` that cannot change
+            return [] if now.state is State.SUSPECT else self._become_unknown(t)
+        if now.driver in evidence:
+            was_missing = events.NoProfile(now.driver) in now.reasons
+            return self._resume_verdict(t) if was_missing else []
         is_still_undecided = now.driver is None and 0 < speakers_before == len(evidence.means)
-        if not has_returned and (now.driver in evidence or is_still_undecided):
-            return []
-        return self.start_over(t)
+        return [] if is_still_undecided else self.start_over(t)
+
+    def _resume_verdict(self, t: float) -> Changes:
+        """Go back to the driver's last one, if it is recent and they can be heard."""
+        now = self.now
+        is_deaf = self._health.outage or now.driver in self._missing
+        if not now.verdict or is_deaf or self._is_stale(t):
+            return self._become_unknown(t)
+        return self._enter(t, now.verdict.state, *now.verdict.reasons)
 
     def _become_unknown(self, t: float) -> Changes:
         return self._enter(t, State.UNKNOWN, *self._why_unknown(self._health.outage))
 
     def _why_unknown(self, outage: Outage | None) -> list[Reason]:
         why: list[Reason] = [events.NotListening(outage)] if outage else []
-        if self.now.named and self.now.named not in self.evidence.profiles:
-            why.append(events.NoProfile(self.now.named))
+        driver = self.now.driver
+        if driver and (driver in self._missing or driver not in self.evidence.profiles):
+            why.append(events.NoProfile(driver))
         elif not self.evidence.profiles:
             why.append(events.NoProfile())
         if not why:
-            was_scored = self.now.driver in self.evidence
+            was_scored = driver in self.evidence
             why.append(events.NoRecentSpeech() if was_scored else events.TooLittleSpeech())
             why += self._why_unscored()
         return why

@@ -82,7 +82,8 @@ class TripState(msgspec.Struct):
     is_sparse: bool = False  # long silences are usual in it
     after_stop: bool = False  # and the driver has not been scored since
     carried_alarms: dict[str, CarriedAlarm] = {}  # by driver, from earlier trips
-    # Each driver's last verdict before another was named. Only the summary uses it.
+    # Each driver's last verdict before the state left them. It is not published again, but is
+    # their summary's.
     held_verdicts: dict[str, Verdict] = {}
     # Each speaker's consent to learning, if any, as it stood at their first window. The trip is
     # learned only under that one.
