@@ -60,6 +60,7 @@ def _at_the_microphone(
     from edge_intox.audio.microphone import WATCHED_BLOCK_S
     from edge_intox.check import CHECK_SPEECH_S, Check
     from edge_intox.daemon.lessons import dated
+    from edge_intox.events import State
     from edge_intox.spoken.dialogue import RESULTS, Dialogue
     from edge_intox.trip_ids import new_trip
     from edge_intox.views.guide import follow_voice, guide_check
@@ -67,16 +68,23 @@ def _at_the_microphone(
     model, driver = setup.model, setup.enrolled(driver)
     check = Check(model, *setup.profiles, driver=driver, config=setup.config, spoken=bool(spoken))
     dialogue = spoken and Dialogue.configured(spoken)
-    if setup.profiles:
-        device = setup.microphone()
-        with setup.capture(device, WATCHED_BLOCK_S) as source:
-            if dialogue:
-                follow_voice(dialogue.lead_check(check, source), script, CHECK_SPEECH_S)
-            else:
-                guide_check(f'"{device.name}"', check.listen(source), script)
+    lessons = []
+    try:
+        if setup.profiles:
+            device = setup.microphone()
+            with setup.capture(device, WATCHED_BLOCK_S) as source:
+                if dialogue:
+                    follow_voice(dialogue.lead_check(check, source), script, CHECK_SPEECH_S)
+                else:
+                    guide_check(f'"{device.name}"', check.listen(source), script)
+        lessons = check.lessons()
+    except EdgeIntoxError as error:
+        if check.answer().state is State.UNKNOWN:
+            raise
+        note(f"warning: the check was cut short: {printable(str(error))}")
     answer = check.answer().ending_now()
     try:
-        for name, learned in check.lessons():
+        for name, learned in lessons:
             if learned:
                 setup.store.learn_check(name, new_trip(), dated(learned))
         if dialogue:

@@ -47,7 +47,8 @@ class DaemonCheck:
                     self._dialogue.say(RESULTS[answer.state])
                 except OutputError as error:
                     fault = error
-        self._learn(answer)
+        if not fault:  # it may be a pause, of which nothing is stored
+            self._learn(answer)
         if isinstance(fault, OutputError):
             self._runner.report(Problem("check_failed", str(fault)))
         elif self._spoken:

@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 
+from edge_intox.frontend.segmenter import WINDOW_S
 from tests.support import EDGE_INTOX, Terminal, refusal, run, run_json
 
 
@@ -120,6 +121,19 @@ def test_a_check_of_impaired_reading_fails_a_script(microphone, store, wav, impa
         r"Result: (suspect|alarm).*8 windows.*No result .* clearance", result.stdout, re.S
     )
     assert "Read aloud" in result.stderr
+
+
+@pytest.mark.parametrize(("windows", "status"), [(1, 2), (6, 1)])
+def test_a_check_keeps_a_verdict_that_it_reached_before_the_microphone_was_unplugged(
+    microphone, store, wav, impaired, windows, status
+):
+    microphone.play(wav(np.tile(impaired, 2)))
+    with Terminal("check", "--profiles", store.folder, env=microphone.env) as terminal:
+        terminal.showing(rf"\b{round(windows * WINDOW_S)} of 28 s")
+        microphone.unplug()
+        ending, screen = terminal.ending()
+    assert (ending, "Result: " in screen) == (status, status == 1)
+    assert "stopped delivering audio" in screen
 
 
 def test_the_microphone_demo_leaves_no_profile(microphone, wav, speech, tmp_path):

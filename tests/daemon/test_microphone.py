@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from edge_intox.audio import Gap, duration_s
+from edge_intox.audio.loudspeaker import TAIL_S
 from edge_intox.config import AudioConfig
 from edge_intox.daemon.recovery import Microphone
 from edge_intox.frontend.segmenter import speech_windows
@@ -250,3 +252,25 @@ def test_a_pause_cancels_an_enrollment_into_another_folder(daemon, microphone, s
         daemon.tell("pause")
         assert "trip resume" in enrolling.result().stderr
     assert (microphone.is_open(), store.names()) == (False, ["ana"])
+
+
+@pytest.mark.parametrize(("pauses", "learned"), [(False, 1), (True, 0)])
+def test_a_check_that_a_pause_cuts_short_keeps_its_verdict_and_stores_nothing(
+    daemon, store, sober, pauses, learned
+):
+    if not shutil.which("aplay"):
+        pytest.skip("needs alsa-utils")
+    store.set_learning("ana", agreed=True)
+    daemon.configure(profiles=str(store.folder), check={"speaker": "null"})
+    daemon.start(hurried=True)
+    windows = speech_windows(sober)
+    with daemon.connect() as connection:
+        connection.sendall(b'{"request": "check", "speak": true}\n')
+        while not select.select([connection], [], [], 0.2)[0]:  # until it has given its task
+            daemon.hear(hiss(1))
+        time.sleep(TAIL_S)  # for which it is deaf, by the clock
+        daemon.hear(sober[: round(windows[6].t * 16000)] if pauses else sober)
+        if pauses:
+            daemon.tell("pause")
+        *_, answer = map(json.loads, connection.makefile())
+    assert (answer["state"], len(store.history("ana").checks)) == ("baseline", learned)
