@@ -13,7 +13,7 @@ from edge_intox.errors import OutputError
 from edge_intox.events import to_json
 from edge_intox.outputs.board import board_name
 from edge_intox.outputs.envelope import Envelope
-from edge_intox.outputs.mqtt_connection import Connection, refusal
+from edge_intox.outputs.mqtt_connection import Connection, HungUpError, hangs_up, refusal
 from edge_intox.outputs.mqtt_login import Login
 from edge_intox.outputs.mqtt_probe import probe
 from edge_intox.outputs.mqtt_refusals import Refusals
@@ -48,6 +48,7 @@ class Mqtt(Output):
         self._retained: dict[str, Envelope] = {}  # by leaf of the topic: the last that was sent
         self._unannounced: set[str] = set()  # the leaves that this connection has yet to repeat
         self._refusals, self._takeovers = Refusals(), Takeovers(self._client_id(vehicle))
+        self._hung_up: set[str] = set()  # the topics whose last message cost the connection
         self._abandoned: list[str] = []  # topics that its successor will not write
         self._sent_s: float | None = None  # when the message that awaits its answer went
         self._lock = threading.Lock()
@@ -163,8 +164,7 @@ class Mqtt(Output):
         connection = self._connection or self._connect()
         topic, self._sent_s = f"{self._prefix}/{leaf}", uptime_s()
         try:
-            if (answer := connection.publish(topic, payload, retain=retain)).is_failure:
-                raise refusal(connection.address, topic, answer)
+            self._publish_on(connection, topic, payload, retain=retain)
         except RefusedError as error:
             max_pause_s = MAX_COSTLY_RETRY_S if connection.is_over else MAX_RETRY_S
             self._refusals.add(leaf, str(error), max_pause_s)
@@ -172,6 +172,22 @@ class Mqtt(Output):
         finally:
             self._sent_s = None
         self._refusals.remove(leaf)
+
+    def _publish_on(
+        self, connection: Connection, topic: str, payload: str, *, retain: bool
+    ) -> None:
+        """Many brokers refuse a message by hanging up. Once in a row, that may be the network."""
+        try:
+            answer = connection.publish(topic, payload, retain=retain)
+        except HungUpError as error:
+            if topic not in self._hung_up:
+                self._hung_up.add(topic)
+                raise
+            self._takeovers.start_over()
+            raise hangs_up(connection.address, topic) from error
+        self._hung_up.discard(topic)
+        if answer.is_failure:
+            raise refusal(connection.address, topic, answer)
 
 
 def _leaf(message: Envelope) -> str:

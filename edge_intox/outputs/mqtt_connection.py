@@ -41,6 +41,10 @@ SESSION_TAKEN_OVER = 0x8E
 UNEXPLAINED = (0x00, 0x80)
 
 
+class HungUpError(OutputError):
+    """The broker or the network ended the connection instead of acknowledging a message."""
+
+
 class Connection:
     """Begins to connect at once, on a thread of its own. Any thread may call it."""
 
@@ -86,10 +90,12 @@ class Connection:
             mid = client.publish(topic, payload, AT_LEAST_ONCE, retain).mid
         if (answer := self._acknowledgement(mid, timeout_s)) is None:
             self._cause = self._cause or (None if self._has_hung_up else "no acknowledgement")
-            is_too_large = payload and self._farewell and self._farewell.value in TOO_LARGE
+            farewell = self._farewell.value if self._farewell and not self._is_closing else None
             self.close()
-            if is_too_large:
+            if payload and farewell in TOO_LARGE:
                 raise too_large(self.address, topic, len(payload.encode()))
+            if farewell in (*UNEXPLAINED, NOT_AUTHORIZED) and not self.lack:
+                raise HungUpError(str(self._unreachable()))
             raise self._unreachable()
         return answer
 
@@ -250,6 +256,13 @@ def too_large(address: str, topic: str, size_bytes: int) -> RefusedError:
     return RefusedError(
         f"{address} refuses a message of {size_bytes} bytes on {topic}. Raise the broker's limit "
         "on size (mosquitto: message_size_limit and max_packet_size)."
+    )
+
+
+def hangs_up(address: str, topic: str) -> RefusedError:
+    return RefusedError(
+        f"{address} hangs up at each message on {topic}. At the broker, let this client write and "
+        "retain that topic, and raise any limit on size. If that is done, check the network."
     )
 
 

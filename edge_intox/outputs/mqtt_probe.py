@@ -3,7 +3,13 @@
 from paho.mqtt.enums import MQTTProtocolVersion
 
 from edge_intox.errors import OutputError
-from edge_intox.outputs.mqtt_connection import HANDSHAKE_TIMEOUT_S, Connection, refusal
+from edge_intox.outputs.mqtt_connection import (
+    HANDSHAKE_TIMEOUT_S,
+    Connection,
+    HungUpError,
+    refusal,
+    too_large,
+)
 
 LEAVES = ("state", "health", "summary", "availability")
 # Our largest messages: a summary that shares its cues, and health with the most problems.
@@ -11,18 +17,16 @@ LARGEST_BYTES = 4096
 
 
 def probe(connection: Connection, prefix: str) -> str:
-    address = connection.address
+    address, own = connection.address, f"{prefix}/doctor"
     connection.wait_until_open(HANDSHAKE_TIMEOUT_S)
     if connection.lack:
         raise OutputError(connection.lack)
     try:
         # An empty message needs the right to retain, and is not kept.
-        answer = connection.publish(
-            f"{prefix}/doctor", "", retain=True, timeout_s=HANDSHAKE_TIMEOUT_S
-        )
+        answer = connection.publish(own, "", retain=True, timeout_s=HANDSHAKE_TIMEOUT_S)
     except OutputError as error:
         raise OutputError(
-            f"{address} accepts us, but not a retained message on {prefix}/doctor. At the broker, "
+            f"{address} accepts us, but not a retained message on {own}. At the broker, "
             f"allow retained messages and QoS 1, and let this client write {prefix}/#."
         ) from error
     if answer.is_failure:
@@ -31,9 +35,11 @@ def probe(connection: Connection, prefix: str) -> str:
             answer = connection.publish(topic, "", retain=False, timeout_s=HANDSHAKE_TIMEOUT_S)
             if answer.is_failure:
                 raise refusal(address, topic, answer)
-    # It raises if that is too large. An answer from the ACL does not matter.
-    padding = " " * LARGEST_BYTES
-    connection.publish(f"{prefix}/doctor", padding, retain=False, timeout_s=HANDSHAKE_TIMEOUT_S)
+    try:
+        # It raises if that is too large. An answer from the ACL does not matter.
+        connection.publish(own, " " * LARGEST_BYTES, retain=False, timeout_s=HANDSHAKE_TIMEOUT_S)
+    except HungUpError as error:
+        raise too_large(address, own, LARGEST_BYTES) from error
     found = f"{address} accepts us, for {prefix}/"
     if connection.version is MQTTProtocolVersion.MQTTv5:
         return found

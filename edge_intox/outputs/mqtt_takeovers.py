@@ -25,13 +25,17 @@ class Takeovers:
     def on_hangup(self, *, is_takeover: bool) -> None:
         """`is_takeover` if the broker has said so."""
         if self._calm_s >= CALM_S:
-            self._hangups = self._pause_s = 0
+            self.start_over()
         self._hangups, self._last_s = self._hangups + 1, uptime_s()
         if self._pause_s:
             self._pause_s = min(2 * self._pause_s, MAX_PAUSE_S)
         elif is_takeover or self._hangups >= MIN_HANGUPS:
             self._pause_s = FIRST_PAUSE_S
             log.warning("output mqtt: %s", self._why)
+
+    def start_over(self) -> None:
+        """The hang-ups so far are long past, or had another cause."""
+        self._hangups = self._pause_s = 0
 
     def why(self) -> str | None:
         return self._why if self._pause_s and self._calm_s < CALM_S else None

@@ -258,6 +258,26 @@ def test_a_broker_that_speaks_only_3_1_1_works(broker, publisher, publish, refus
             output(settings).probe()
 
 
+def test_a_message_on_which_the_broker_hangs_up_is_named_and_holds_up_no_alarm(
+    broker, publisher, publish
+):
+    """Under 3.1.1, a broker has no other way to refuse one."""
+    broker.restart(general="max_packet_size 600")
+    with Link(broker.plain_port) as link, broker.subscription() as received:
+        link.refusal_of_version_5 = b"\x20\x02\x00\x01"
+        settings = {"host": "127.0.0.1", "port": link.port, "tls": False}
+        with pytest.raises(OutputError, match="refuses a message of 4096 bytes"):
+            output(settings).probe()
+        worker = publisher.add("mqtt", output(settings))
+        publish(summary("a" * 600)), publish("alarm")
+        assert eventually(lambda: sequences(received))[0] == 2
+        assert "hangs up at each message on edge-intox/van-7/summary" in worker.fault
+        connections = link.connections
+        eventually(lambda: link.connections >= connections + 4)  # two more attempts
+        broker.restart()
+        eventually(lambda: not worker.queue.waiting() and worker.fault is None)
+
+
 def test_a_client_certificate_and_a_client_id_are_used(broker, publisher, publish, short_folder):
     certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=van"
     command = [*certify.split(), "-keyout", "van.key", "-out", "van.pem"]
