@@ -54,7 +54,7 @@ class ChannelSelector:
         self._activity = np.zeros(channels)
         self._is_worse_copy = np.zeros(channels, bool)
         self._envelopes: deque[Floats] = deque(maxlen=ENVELOPE_STRETCHES)
-        self._ranking = CopyRanking(self._frame, MAX_LAG_FRAMES)
+        self._ranking = CopyRanking(channels, self._frame, MAX_LAG_FRAMES)
         self._stretches = 0
 
     def measure(self, stretches: Samples) -> list[tuple[Floats, Floats]]:

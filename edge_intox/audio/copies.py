@@ -15,11 +15,11 @@ from edge_intox.audio.suppression import MIN_REVEALED_SHARE, revealed_share
 WORSE_BY_DB = 4.0
 # Fidelity is measured on one frame in so many.
 FIDELITY_STEP = 3
-# Each time that copies prove equally good, they go unmeasured for one more review, up to this many.
+# Each time that the ranking stays as it was, it rests for one more review, up to this many.
 MAX_REST_REVIEWS = 10
 # A channel is suppressed if the median of its last tests says so. Once it has had `SETTLING_TESTS`,
-# it is tested at one review in `MAX_REST_REVIEWS`.
-KEPT_TESTS, SETTLING_TESTS = 9, 5
+# it is tested at one ranking in `TEST_EVERY`.
+KEPT_TESTS, SETTLING_TESTS, TEST_EVERY = 9, 5, 4
 # A suppressor may work on any one of an array's microphones. So many are tried.
 MAX_SOURCES = 8
 
@@ -27,10 +27,11 @@ MAX_SOURCES = 8
 class CopyRanking:
     """Ranks copies by their fidelity, which a suppressor's SNR does not count towards."""
 
-    def __init__(self, frame: int, max_lag_frames: int) -> None:
+    def __init__(self, channels: int, frame: int, max_lag_frames: int) -> None:
         self._frame, self._max_lag = frame, max_lag_frames * frame
+        self._channels = self._better = np.arange(channels)
         self._revealed_shares = defaultdict[int, deque[float]](lambda: deque(maxlen=KEPT_TESTS))
-        self._reviews = self._rest_reviews = self._measure_from = 0
+        self._rankings = self._rest_reviews = self._rest_left = 0
 
     def better_copies(
         self, is_copy: NDArray[np.bool_], recent: Sequence[Samples]
@@ -39,11 +40,17 @@ class CopyRanking:
 
         `is_copy` is (channel, its copy), and `recent` the last blocks as (sample, channel).
         """
-        self._reviews += 1
-        channels = np.arange(len(is_copy))
-        if self._reviews < self._measure_from or not is_copy.any():
-            return channels
-        snr_db, penalty_db = np.zeros((2, len(channels)))
+        self._rest_left -= 1
+        if self._rest_left <= 0 and is_copy.any():
+            was_worse, self._better = self._better != self._channels, self._rank(is_copy, recent)
+            is_steady = np.array_equal(was_worse, self._better != self._channels)
+            self._rest_reviews = min(self._rest_reviews + 1, MAX_REST_REVIEWS) * is_steady
+            self._rest_left = self._rest_reviews
+        return np.where(is_copy[self._channels, self._better], self._better, self._channels)
+
+    def _rank(self, is_copy: NDArray[np.bool_], recent: Sequence[Samples]) -> NDArray[np.intp]:
+        self._rankings += 1
+        snr_db, penalty_db = np.zeros((2, len(is_copy)))
         for channel in np.flatnonzero(is_copy.any(axis=0) | is_copy.any(axis=1)):
             frames = [each[:, channel].reshape(-1, self._frame)[::FIDELITY_STEP] for each in recent]
             snr_db[channel], penalty_db[channel] = fidelity(np.concatenate(frames))
@@ -58,13 +65,11 @@ class CopyRanking:
         rank_db = snr_db - penalty_db
         of_copies = np.where(is_copy, rank_db, -np.inf)
         is_worse = of_copies.max(axis=1) > rank_db + WORSE_BY_DB
-        self._rest_reviews = 0 if is_worse.any() else min(self._rest_reviews + 1, MAX_REST_REVIEWS)
-        self._measure_from = self._reviews + self._rest_reviews
-        return np.where(is_worse, of_copies.argmax(axis=1), channels)
+        return np.where(is_worse, of_copies.argmax(axis=1), self._channels)
 
     def _test(self, cleaner: int, noisier: Iterable[int], recent: Sequence[Samples]) -> None:
         shares = self._revealed_shares[cleaner]
-        if len(shares) < SETTLING_TESTS or self._reviews % MAX_REST_REVIEWS == 0:
+        if len(shares) < SETTLING_TESTS or self._rankings % TEST_EVERY == 0:
             own, *others = (np.concatenate([e[:, c] for e in recent]) for c in (cleaner, *noisier))
             found = [revealed_share(own, other, self._frame, self._max_lag) for other in others]
             if measured := [share for share in found if share is not None]:

@@ -1,6 +1,6 @@
 """Measures a channel's noise, clipping and bandwidth."""
 
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ def fidelity(frames: Samples) -> Fidelity:
 
 
 def power_spectra(frames: Samples) -> Samples:
-    windowed = (frames - frames.mean()) * _hann(frames.shape[1])
+    windowed = (frames - frames.mean()) * hann(frames.shape[1])
     spectra = np.fft.rfft(windowed, norm="forward")[:, : EDGES[-1]]  # this norm is the fastest
     return np.asarray(spectra.real**2 + spectra.imag**2)
 
@@ -56,6 +56,6 @@ def clipped_share(samples: Samples) -> float:
     return float(crowded / len(samples))
 
 
-@cache
-def _hann(size: int) -> Samples:
+@lru_cache(maxsize=8)
+def hann(size: int) -> Samples:
     return np.hanning(size).astype(np.float32)

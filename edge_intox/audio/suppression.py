@@ -8,7 +8,7 @@ other's noise happened to cancel the speech.
 import numpy as np
 
 from edge_intox.audio import Samples
-from edge_intox.audio.fidelity import TINY, power_spectra
+from edge_intox.audio.fidelity import TINY, hann, power_spectra
 
 # Subbands of 800 Hz from 400 Hz up, in the 50 Hz bins of a 20 ms frame.
 FIRST_BIN, SUBBAND_BINS, MAX_SUBBANDS = 8, 16, 8
@@ -49,7 +49,7 @@ def _subbands(frames: Samples) -> Samples:
 def _lag(samples: Samples, other: Samples, frame: int, most: int) -> int:
     """By how many samples the first comes later, by GCC-PHAT over the band of speech."""
     bins = len(samples) // frame * (FIRST_BIN + MAX_SUBBANDS * SUBBAND_BINS)
-    first, second = np.fft.rfft([samples, other] * np.hanning(len(samples)))[:, :bins]
+    first, second = (np.fft.rfft(each * hann(len(each)))[:bins] for each in (samples, other))
     cross = first * second.conj()
     correlation = np.fft.irfft(cross / (np.abs(cross) + TINY), len(samples))
     return int(np.abs(np.roll(correlation, most)[: 2 * most + 1]).argmax()) - most
