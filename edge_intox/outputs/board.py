@@ -19,7 +19,8 @@ SOURCES = (
     "block/sd*/device/wwid",
 )
 # LTE sticks and tethered phones look like Ethernet, often with one address for the whole model.
-MODEM_DRIVERS = {"cdc_ether", "cdc_mbim", "cdc_ncm", "huawei_cdc_ncm", "qmi_wwan", "rndis_host"}
+# These begin the names of their drivers, of which makers have variants, such as qmi_wwan_q.
+MODEM_DRIVERS = ("cdc_", "huawei_cdc_ncm", "rndis_host", "qmi_wwan", "GobiNet")
 # Realtek's and ASIX's real Ethernet adapters can use those drivers too.
 ETHERNET_USB_VENDORS = {"0bda", "0b95"}
 # Those of Huawei's and ZTE's sticks, whatever drives them.
@@ -47,7 +48,7 @@ def board_name(sysfs: Path = Path("/sys")) -> str:
 
 
 def _has_own_address(interface: Path) -> bool:
-    is_modem = (interface / "device/driver").resolve().name in MODEM_DRIVERS
+    is_modem = (interface / "device/driver").resolve().name.startswith(MODEM_DRIVERS)
     return not (
         (is_modem and _text(interface / "device/../idVendor") not in ETHERNET_USB_VENDORS)
         or _text(interface / "address") in SHARED_ADDRESSES

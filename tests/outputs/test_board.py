@@ -39,6 +39,9 @@ def board(sysfs, eth0, driver, vendor="19d2", **files):
     [
         ("00:a0:c6:00:00:00", "cdc_ether"),
         ("00:a0:c6:00:00:00", "rndis_host"),
+        ("00:a0:c6:00:00:00", "cdc_eem"),
+        ("02:50:f4:00:00:00", "qmi_wwan_q"),
+        ("02:50:f4:00:00:00", "GobiNet"),
         ("0c:5b:8f:27:9a:64", "a_vendors_driver"),
     ],
 )
