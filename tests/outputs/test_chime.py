@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,10 +17,13 @@ def speaker(tmp_path, monkeypatch):
         pytest.skip("needs alsa-utils")
     monkeypatch.setenv("HOME", str(tmp_path))
 
-    def define(plugin):
+    def define(plugin, hardware="null"):
         played = tmp_path / "played.wav"
         (tmp_path / ".asoundrc").write_text(
-            f'pcm.tape {{ type file slave.pcm null file "{played}" format wav }}\n'
+            "pcm.mapped { type mmap_emul slave.pcm pulse }\n"
+            "pcm.stereo { type multi slaves.a { pcm mapped channels 2 }\n"
+            "  bindings.0 { slave a channel 0 } bindings.1 { slave a channel 1 } }\n"
+            f'pcm.tape {{ type file slave.pcm {hardware} file "{played}" format wav }}\n'
             f"pcm.van {{ type {plugin} slave.pcm tape }}\n"
         )
         return played
@@ -31,19 +33,10 @@ def speaker(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("plugin", ["copy", "vdownmix"], ids=["only stereo", "only 4 to 6"])
 def test_it_sounds_on_a_device_that_refuses_mono(
-    speaker, publisher, publish, tmp_path, monkeypatch, plugin
+    speaker, microphone, publisher, publish, monkeypatch, plugin
 ):
-    if plugin == "copy":
-        # No ALSA plugin takes only stereo, so this refuses the rest as such hardware does.
-        real = shutil.which("aplay")
-        (tmp_path / "aplay").write_text(
-            f'#!/bin/sh\ncase "$*" in *--channels=2*) exec {real} "$@";; esac\nexit 1\n'
-        )
-        (tmp_path / "aplay").chmod(0o755)
-        monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    elif not any(Path("/usr/lib").glob("*/alsa-lib/*_pcm_vdownmix.so")):
-        pytest.skip("needs libasound2-plugins")
-    played = speaker(plugin)
+    monkeypatch.setenv("PULSE_SERVER", microphone.env["PULSE_SERVER"])
+    played = speaker(plugin, hardware="stereo")
     worker = publisher.add("chime", Chime(ChimeConfig("van")))
     publish("alarm")
     eventually(lambda: not worker.queue.waiting(), 10)
