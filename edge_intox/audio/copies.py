@@ -1,7 +1,7 @@
 """Which of several channels with the same sound is the best to hear it on."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge_intox.audio import Samples
 from edge_intox.audio.fidelity import fidelity
-from edge_intox.audio.suppression import MIN_REVEALED_SHARE, revealed_share
+from edge_intox.audio.suppression import needed_share, revealed_share
 
 # The margin keeps two good microphones from alternating.
 WORSE_BY_DB = 4.0
@@ -30,7 +30,8 @@ class CopyRanking:
     def __init__(self, channels: int, frame: int, max_lag_frames: int) -> None:
         self._frame, self._max_lag = frame, max_lag_frames * frame
         self._channels = self._better = np.arange(channels)
-        self._revealed_shares = defaultdict[int, deque[float]](lambda: deque(maxlen=KEPT_TESTS))
+        # By channel: what its last tests revealed, less what they should have.
+        self._margins = defaultdict[int, deque[float]](lambda: deque(maxlen=KEPT_TESTS))
         self._rankings = self._rest_reviews = self._rest_left = 0
 
     def better_copies(
@@ -55,22 +56,29 @@ class CopyRanking:
             frames = [each[:, channel].reshape(-1, self._frame)[::FIDELITY_STEP] for each in recent]
             snr_db[channel], penalty_db[channel] = fidelity(np.concatenate(frames))
         # Beside a clipped or a narrowband copy, a faultless one reveals nothing either.
-        is_cleaner = is_copy & (snr_db > snr_db[:, None] + WORSE_BY_DB)
-        is_cleaner &= penalty_db[:, None] < penalty_db + 1
+        lead_db = snr_db - snr_db[:, None]
+        is_cleaner = is_copy & (lead_db > WORSE_BY_DB) & (penalty_db[:, None] < penalty_db + 1)
         for cleaner in np.flatnonzero(is_cleaner.any(axis=0)).tolist():
-            self._test(cleaner, np.flatnonzero(is_cleaner[:, cleaner])[:MAX_SOURCES], recent)
-        for tested, shares in self._revealed_shares.items():
-            if shares and median(shares) < MIN_REVEALED_SHARE:
+            sources = np.flatnonzero(is_cleaner[:, cleaner])[:MAX_SOURCES].tolist()
+            self._test(cleaner, {each: lead_db[each, cleaner] for each in sources}, recent)
+        for tested, margins in self._margins.items():
+            if margins and median(margins) < 0:
                 snr_db[tested] = -WORSE_BY_DB
         rank_db = snr_db - penalty_db
         of_copies = np.where(is_copy, rank_db, -np.inf)
         is_worse = of_copies.max(axis=1) > rank_db + WORSE_BY_DB
         return np.where(is_worse, of_copies.argmax(axis=1), self._channels)
 
-    def _test(self, cleaner: int, noisier: Iterable[int], recent: Sequence[Samples]) -> None:
-        shares = self._revealed_shares[cleaner]
-        if len(shares) < SETTLING_TESTS or self._rankings % TEST_EVERY == 0:
-            own, *others = (np.concatenate([e[:, c] for e in recent]) for c in (cleaner, *noisier))
-            found = [revealed_share(own, other, self._frame, self._max_lag) for other in others]
-            if measured := [share for share in found if share is not None]:
-                shares.append(min(measured))
+    def _test(self, cleaner: int, leads_db: Mapping[int, float], recent: Sequence[Samples]) -> None:
+        def samples(channel: int) -> Samples:
+            return np.concatenate([each[:, channel] for each in recent])
+
+        if len(self._margins[cleaner]) >= SETTLING_TESTS and self._rankings % TEST_EVERY:
+            return
+        margins = []
+        for source, lead_db in leads_db.items():
+            share = revealed_share(samples(cleaner), samples(source), self._frame, self._max_lag)
+            if share is not None:
+                margins.append(share - needed_share(lead_db))
+        if margins:
+            self._margins[cleaner].append(min(margins))

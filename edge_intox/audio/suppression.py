@@ -16,10 +16,16 @@ FIRST_BIN, SUBBAND_BINS, MAX_SUBBANDS = 8, 16, 8
 WEAK, LOUD = 2, 10
 # A bin is revealed if it is this many times louder in the cleaner copy, at an equal gain.
 REVEALED = 2
-# In weak speech, suppressors reveal about 2% of the bins, and better microphones 10% or more.
-MIN_REVEALED_SHARE = 0.05
+# A better microphone reveals over 0.7% of weak speech's bins for each dB of its lead in SNR, up to
+# about 10%. Suppressors reveal under 0.3% for each. These lie between, on dev speakers.
+SHARE_PER_DB, MAX_SHARE = 0.0055, 0.06
 # Fewer bins of weak speech tell nothing.
 MIN_BINS = 200
+
+
+def needed_share(lead_db: float) -> float:
+    """What a copy must reveal for its lead in SNR to be believed."""
+    return min(SHARE_PER_DB * lead_db, MAX_SHARE)
 
 
 def revealed_share(cleaner: Samples, noisier: Samples, frame: int, max_lag: int) -> float | None:

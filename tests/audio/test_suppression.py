@@ -71,8 +71,9 @@ def test_the_raw_channel_is_heard_beside_a_suppressed_one(raw, kind, order, rate
 
 
 @pytest.mark.parametrize(("order", "rate_hz"), [(1, 16000), (-1, 48000)])
-def test_a_better_microphone_is_no_suppressor(clean, raw, order, rate_hz):
-    better = clean + noise(1, clean, 30)
+@pytest.mark.parametrize(("seed", "snr_db"), [(1, 30), (0, 26)], ids=["its own", "the same noise"])
+def test_a_better_microphone_is_no_suppressor(clean, raw, seed, snr_db, order, rate_hz):
+    better = clean + noise(seed, clean, snr_db)
     assert is_heard_alone(better, [2 * raw, better][::order], rate_hz)
 
 
