@@ -147,6 +147,12 @@ class Config(_Section, frozen=True):
         for name, default in zip(self.__struct_fields__, self.__struct_defaults__, strict=True):
             if default is not None and not isinstance(getattr(self, name), kind := type(default)):
                 raise ConfigError(f"`{name}` must be an edge_intox.config.{kind.__name__}.")
+        for section in (self.alarm, self.trip):  # those that a Detector reads
+            try:
+                msgspec.convert(msgspec.to_builtins(section, enc_hook=float), type(section))
+            except (TypeError, ValueError) as error:
+                cause = f"{type(section).__name__}: {error}".replace("$.", "")
+                raise ConfigError(f"{cause}. See docs/configuration.md.") from error
 
 
 def in_language(config: Config, language: Language | None) -> Config:

@@ -13,7 +13,7 @@ import msgspec
 
 from edge_intox.audio import Block, Gap
 from edge_intox.config import Config
-from edge_intox.errors import AudioError, ConfigError, ProfileError
+from edge_intox.errors import AudioError, ConfigError, ProfileError, require_type
 from edge_intox.events import (
     Event,
     Health,
@@ -32,7 +32,7 @@ from edge_intox.model.calibration import Thresholds
 from edge_intox.model.extractor import Extracted, FeatureExtractor, WindowFeatures
 from edge_intox.model.folder import Model, require_model
 from edge_intox.profile.history import Lesson
-from edge_intox.profile.names import composed
+from edge_intox.profile.names import as_name, suggestion
 from edge_intox.profile.profile import AnyProfile
 from edge_intox.scoring.evidence import Evidence
 from edge_intox.scoring.llr import CueChange
@@ -104,6 +104,7 @@ class Detector:
             raise AudioError(
                 f"{status!r} is no status to wait in. Give one of: {', '.join(known)}."
             )
+        require_type(detail, str, AudioError, "detail", "a str")
         events = self.finish()
         if status:
             events += self._on_health(self._health.on_outage(self.t, status, detail))
@@ -116,6 +117,7 @@ class Detector:
 
     def run(self, source: Iterable[Block]) -> Iterator[Event]:
         """Feed a whole recording or capture, and finish."""
+        require_type(source, Iterable, AudioError, "source", "what read_channels(path) yields")
         for block in source:
             yield from self.feed(block)
         yield from self.finish()
@@ -156,7 +158,7 @@ class Detector:
     def forget(self, name: str) -> list[Event]:
         """Erase a driver and their profile. If the state is about them, the trip ends, unless
         somebody else has alarmed in it."""
-        name, events, now = _name(name), self.process([]), self._trip.now
+        name, events, now = as_name(name), self.process([]), self._trip.now
         was_about, ends_trip = now.driver, now.ends_with(name)
         others = [profile for profile in self._profiles if profile.name != name]
         self._driver = None if self._driver == name else self._driver
@@ -185,7 +187,7 @@ class Detector:
 
     def leave_out_of_learning(self, name: str) -> None:
         """If they have talked in this trip, it adds nothing to their history."""
-        self._trip.now.agreed_at.pop(_name(name), None)
+        self._trip.now.agreed_at.pop(as_name(name), None)
 
     def ended_lessons(self) -> list[Lesson]:
         """The same of the trips that have ended since this was last called."""
@@ -197,20 +199,21 @@ class Detector:
 
     def cues(self, driver: str) -> dict[str, CueChange]:
         """What that driver's evidence now rests on. Empty until they have been scored."""
-        changes = self._trip.evidence.changes(_name(driver))
+        changes = self._trip.evidence.changes(as_name(driver))
         return {CUES[name].label: change for name, change in changes.items()}
 
     def moved_cues(self, driver: str) -> list[Reason]:
         """The reasons that a `suspect` would now have. Empty until they have been scored."""
-        driver, evidence = _name(driver), self._trip.evidence
+        driver, evidence = as_name(driver), self._trip.evidence
         return evidence.moved_cues(driver) if driver in evidence else []
 
     def alarm_of(self, driver: str) -> Verdict | None:
         """The alarm that they have, even while the state is about somebody else."""
-        return self._trip.now.alarm_of(_name(driver), self.t)
+        return self._trip.now.alarm_of(as_name(driver), self.t)
 
     def summary(self, file: str | None = None) -> Summary:
         """The present state, with the counts of the whole stream."""
+        require_type(file, str | None, AudioError, "file's name", "a str")
         return stream_summary(self._trip, self._tally, self.t, file)
 
     def trip_summary(self) -> Summary:
@@ -227,6 +230,7 @@ class Detector:
         If its driver is not among the `enrolled`, they may have been deleted. Their alarm is then
         held back until `use` brings their profile.
         """
+        require_type(enrolled, Container | None, ProfileError, "list of drivers", "their names")
         trip = read_saved(saved)
         self._extractor = FeatureExtractor(self.model, start_s=trip.t)
         self._begin_trip(trip.t, previous=None)
@@ -312,30 +316,18 @@ class Detector:
         self._channels = SpeakerChannels(lead=thresholds.score_std)
 
     def _enrolled(self, name: str) -> str:
-        name = _name(name)
+        name = as_name(name)
         if name not in (names := sorted(profile.name for profile in self._profiles)):
-            enrolled = ", ".join(names) or "nobody"
-            raise ProfileError(f'there is no profile for "{name}". Enrolled: {enrolled}.')
+            raise ProfileError(f'there is no profile for "{name}". {suggestion(name, names)}')
         return name
 
 
 def _require_parts(model: object, profiles: Iterable[object], config: object) -> None:
     require_model(model)
-    if not isinstance(config, Config):
-        raise ConfigError(f"a {type(config).__name__} is no configuration. Give a Config.")
+    require_type(config, Config, ConfigError, "configuration", "a Config")
+    cure = "what ProfileStore.load() returns, each as an argument of its own"
     for profile in profiles:
-        if not isinstance(profile, AnyProfile):
-            raise ProfileError(
-                f"a {type(profile).__name__} is no profile. Give what ProfileStore.load() returns, "
-                "each as an argument of its own."
-            )
-
-
-def _name(given: object) -> str:
-    """As profiles have it, however its accents were typed."""
-    if not isinstance(given, str):
-        raise ProfileError(f"a {type(given).__name__} is no driver's name. Give a str.")
-    return composed(given)
+        require_type(profile, AnyProfile, ProfileError, "profile", cure)
 
 
 def _drained[Item](items: deque[Item]) -> list[Item]:

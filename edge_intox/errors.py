@@ -1,7 +1,10 @@
 """Faults in the input or the set-up. Each message names the thing at fault, and the cure."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import UnionType
 
 
 class EdgeIntoxError(Exception):
@@ -54,6 +57,22 @@ class DaemonError(EdgeIntoxError):
 
 class FleetError(EdgeIntoxError):
     """The fleet's database, or something that is meant for it, cannot be used."""
+
+
+def require_type(
+    given: object, kind: type | UnionType, error: type[EdgeIntoxError], what: str, cure: str
+) -> None:
+    """For the arguments of the public library, whose callers may have no type checker."""
+    if not isinstance(given, kind):
+        found = type(given).__name__
+        raise error(f"{'an' if found[0] in 'aeioAEIO' else 'a'} {found} is no {what}. Give {cure}.")
+
+
+def as_path(given: str | os.PathLike[str], error: type[EdgeIntoxError]) -> Path:
+    with suppress(TypeError):
+        if "\0" not in str(path := Path(given)):
+            return path
+    raise error(f"{given!r:.60} is no path. Give a str or a pathlib.Path, without a NUL.")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -265,6 +266,12 @@ def test_a_cue_that_moved_away_from_alcohol_is_no_reason(model, profile, moved, 
         (lambda model, ana: Detector(model, ana).name_driver(None), "no driver's name"),
         (lambda model, ana: Detector(model, ana).forget(None), "no driver's name"),
         (lambda model, ana: Detector(model, ana).cues(ana), "no driver's name"),
+        (lambda model, ana: list(Detector(model).run(Path("trip.wav"))), "read_channels"),
+        (lambda model, ana: Detector(model).summary(Path("trip.wav")), "no file's name"),
+        (lambda model, ana: Detector(model).wait(3, "paused", OSError()), "no detail"),
+        (lambda model, ana: Detector(model).restore(b"", enrolled=True), "no list of drivers"),
+        (lambda model, ana: Config(alarm=AlarmConfig(alarm_share="1%")), "`alarm_share`"),
+        (lambda model, ana: Config(trip=TripConfig(end_silence_s=None)), "`end_silence_s`"),
     ],
 )
 def test_a_wrong_argument_is_named(model, profile, misuse, said):

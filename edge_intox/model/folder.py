@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import msgspec
 
-from edge_intox.errors import ModelError
+from edge_intox.errors import ModelError, as_path, require_type
 from edge_intox.events import Basis
 from edge_intox.features.cues import CUES, FRAMES, Cue
 from edge_intox.files.writable import why_unwritable
@@ -47,7 +47,7 @@ class Model:
     @classmethod
     def load(cls, folder: str | os.PathLike[str] | None = None) -> Self:
         """Load a folder made by `train`, `calibrate` or `adapt`; by default, the bundled model."""
-        folder = Path(folder or BUNDLED)
+        folder = as_path(folder or BUNDLED, ModelError)
         spec = read_spec(folder)
         trunk = OnnxTrunk(partial(read_verified, folder.absolute(), TRUNK, spec))
         model = cls(spec, trunk, Head.from_bytes(read_verified(folder, HEAD, spec)))
@@ -123,8 +123,7 @@ class Model:
 
 
 def require_model(given: object) -> None:
-    if not isinstance(given, Model):
-        raise ModelError(f"a {type(given).__name__} is no model. Give what Model.load() returns.")
+    require_type(given, Model, ModelError, "model", "what Model.load() returns")
 
 
 def version_of(spec: ModelSpec) -> str:

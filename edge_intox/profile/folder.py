@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import IO
 
 from edge_intox.config import user_folder
-from edge_intox.errors import ProfileError
+from edge_intox.errors import ProfileError, as_path
 from edge_intox.files.private import draft_of
 from edge_intox.profile.archive import Archive, open_archive_file
 from edge_intox.profile.history_file import history_files
-from edge_intox.profile.names import SUFFIX, composed, driver_name, driver_of
+from edge_intox.profile.names import SUFFIX, composed, driver_name, driver_of, suggestion
 
 
 class NoDriverError(ProfileError):
@@ -23,7 +23,8 @@ class ProfileFolder:
     """Finds, opens, locks and removes each driver's files."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Path(folder or user_folder("XDG_DATA_HOME", ".local/share") / "profiles")
+        folder = folder or user_folder("XDG_DATA_HOME", ".local/share") / "profiles"
+        self.folder = as_path(folder, ProfileError)
 
     def names(self) -> list[str]:
         return list(self.files())
@@ -113,9 +114,9 @@ class ProfileFolder:
             ) from error
 
     def _unknown(self, name: str) -> NoDriverError:
-        enrolled = ", ".join(self.names()) or "nobody"
+        enrolled = suggestion(self.name(name), self.names())
         return NoDriverError(
-            f'no driver "{name}" in "{self.folder}". Enrolled: {enrolled}. Run edge-intox enroll.'
+            f'no driver "{name}" in "{self.folder}". {enrolled} Run edge-intox enroll.'
         )
 
 

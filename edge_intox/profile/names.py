@@ -1,21 +1,41 @@
 """What may be a driver's name, and which driver a file is named for."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
-from edge_intox.errors import ProfileError
+from edge_intox.errors import ProfileError, require_type
 
 SUFFIX = ".profile"
 MAX_NAME_LENGTH = 50
+MAX_NAMES_SHOWN = 5
 
 
 def driver_name(typed: str) -> str:
-    if not _is_name(name := composed(typed)):
+    if not _is_name(name := as_name(typed)):
         raise ProfileError(
             f'"{name}" cannot be a driver\'s name. Use up to {MAX_NAME_LENGTH} letters, '
             "digits, spaces and . ' - _, beginning with a letter or a digit."
         )
     return name
+
+
+def as_name(typed: str) -> str:
+    """As profiles have it, however its accents were typed."""
+    require_type(typed, str, ProfileError, "driver's name", "a str")
+    return composed(typed)
+
+
+def suggestion(typed: str, enrolled: Sequence[str]) -> str:
+    """A sentence on whom an unknown name may mean."""
+    import difflib  # not above, since it would slow every start
+
+    if len(enrolled) <= MAX_NAMES_SHOWN:
+        return f"Enrolled: {', '.join(enrolled) or 'nobody'}."
+    names = {name.casefold(): name for name in enrolled}
+    if closest := [names[each] for each in difflib.get_close_matches(typed.casefold(), names)]:
+        return f"The closest of {len(enrolled)} enrolled: {', '.join(closest)}."
+    return f"None of the {len(enrolled)} enrolled has a name like it."
 
 
 @lru_cache(8192)

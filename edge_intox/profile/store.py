@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import IO, get_args
 
-from edge_intox.errors import ProfileError
+from edge_intox.errors import ProfileError, require_type
 from edge_intox.files.private import replacing
 from edge_intox.model.folder import Model, require_model
 from edge_intox.profile import Mode
@@ -83,6 +83,9 @@ class ProfileStore(ProfileFolder):
 
     def learn(self, name: str, trip_id: str, trip: PastTrip | None) -> None:
         """Add a trip or replace it; with None, remove it. Without consent, nothing is kept."""
+        require_type(trip_id, str, ProfileError, "trip's id", "a str")
+        require_type(trip, PastTrip | None, ProfileError, "trip", "a lesson's trip")
+        require_type(trip and trip.time, datetime | None, ProfileError, "time", "a datetime")
         with self._changing():
             if old := self.history(name):
                 new = old.with_trip(trip_id, trip) if trip else old.without(trip_id)
@@ -125,10 +128,9 @@ class ProfileStore(ProfileFolder):
     def save(self, name: str, speech: SoberSpeech, model: Model, mode: Mode = "new") -> Profile:
         """Store a session. After a crash or a power cut, the old or the new profile is whole."""
         require_model(model)
-        if not isinstance(speech, SoberSpeech):
-            raise ProfileError(
-                f"a {type(speech).__name__} is no session. Give what Enrollment.finish() returns."
-            )
+        require_type(
+            speech, SoberSpeech, ProfileError, "session", "the result of Enrollment.finish()"
+        )
         return self.save_all(name, [speech], model, mode)
 
     def save_all(

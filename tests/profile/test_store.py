@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from edge_intox import Enrollment, ProfileStore
+from edge_intox import Detector, Enrollment, Model, ProfileStore
 from edge_intox.errors import EdgeIntoxError, EnrollmentError, ProfileError
 from edge_intox.events import State
 from edge_intox.profile.archive import FORMAT
+from edge_intox.profile.history import Lesson, PastTrip
 from tests.support import ROOT, trip
+
+TRIP = PastTrip(3, 0.0, {}, {})
 
 
 def same(a, b):
@@ -151,9 +154,33 @@ def test_a_newer_format_asks_for_an_upgrade(store, model):
         (lambda store, model: store.load(model, "ana"), "a str is no model"),
         (lambda store, model: store.save("bea", model, None), "is no model"),
         (lambda store, model: Enrollment(None), "is no model"),
+        (lambda store, model: Model.load(5), "5 is no path"),
+        (lambda store, model: Model.load("a\0b"), "without a NUL"),
+        (lambda store, model: ProfileStore(b"profiles"), "is no path"),
+        (lambda store, model: store.load(7, model), "an int is no driver's name"),
+        (lambda store, model: store.set_learning(None, agreed=True), "no driver's name"),
+        (lambda store, model: store.learn("ana", 1, TRIP), "no trip's id"),
+        (lambda store, model: store.learn("ana", "1", Lesson("ana", TRIP)), "Lesson is no trip"),
+        (lambda store, model: store.learn("ana", "1", replace(TRIP, time="noon")), "a datetime"),
     ],
 )
 def test_a_wrong_argument_is_named(store, model, misuse, cure):
     with pytest.raises(EdgeIntoxError, match=cure):
         misuse(store, model)
     assert store.names() == ["ana"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [("jorg", "The closest of 350 enrolled: Jörg."), ("xy", "None of the 350 enrolled has a name")],
+)
+def test_a_mistyped_name_in_a_fleet_gives_only_the_closest(tmp_path, model, profile, typed, said):
+    names = ["Jörg", *(f"driver {number}" for number in range(349))]
+    store = ProfileStore(tmp_path)
+    for name in names:
+        store.path(name).touch()
+    detector = Detector(model, *(dataclasses.replace(profile, name=name) for name in names))
+    for ask in (store.sessions, store.delete, detector.name_driver):
+        with pytest.raises(ProfileError, match=said) as caught:
+            ask(typed)
+        assert "driver 1" not in str(caught.value)
