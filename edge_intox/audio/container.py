@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import av
 from av.container import InputContainer
 
 from edge_intox.audio import chain
-from edge_intox.errors import AudioError
+from edge_intox.errors import AudioError, require_type
 
 STDIN = "-"
 MAX_UNREAD_BYTES = 64 << 20  # more than any index or tag
@@ -19,6 +20,14 @@ HEAD_BYTES = 1 << 18
 # FFmpeg reads these formats straight through, and gathers all that lies between two frames in
 # memory. So a longer run of zeros is cut down to this.
 GATHERING_FORMATS, MAX_ZEROS = {"mp3", "ac3", "eac3", "flac"}, 1 << 20
+# AIFF, CAF, W64 and AU: FFmpeg has no option to ignore the length in their headers.
+LENGTH_BOUND = re.compile(rb"FORM....AIF|caff|riff|\.snd", re.DOTALL)
+STALE_LENGTH_CURE = (
+    "If its header's length is out of date, as after a power cut, import it into an audio editor "
+    "as raw data, and export it as WAV."
+)
+# The same in all files of a kind. An MP4 begins with a length, and an MXF's footer as its header.
+SIGNATURE = slice(4, 14)
 
 OPTIONS = {
     # No protocol has this name, so a playlist can open neither an address nor another file.
@@ -54,13 +63,30 @@ class Source:
         self.padding_bytes = 0  # the zeros that end what has been read
         self._at = 0  # the offset in what FFmpeg is given
         self._cuts_zeros = False
+        self._tail = b""  # a signature may lie across two reads
+        self._last_file_at = 0  # by the signatures that have been read
 
     def open(self) -> InputContainer:
         size = os.fstat(self._file.fileno()).st_size // WAV_PACKETS if self.seekable() else 0
         packet_bytes = min(max(size, MIN_PACKET_BYTES), MAX_PACKET_BYTES)
-        container = av.open(self, "r", options=OPTIONS | {"max_size": str(packet_bytes)})
+        try:
+            container = av.open(self, "r", options=OPTIONS | {"max_size": str(packet_bytes)})
+        except av.InvalidDataError as error:
+            if self.is_length_bound:
+                raise AudioError(f"FFmpeg cannot use its header. {self.cure}") from error
+            raise
         self._cuts_zeros = container.format.name in GATHERING_FORMATS
         return container
+
+    @property
+    def is_length_bound(self) -> bool:
+        return bool(LENGTH_BOUND.match(self.head))
+
+    @property
+    def cure(self) -> str:
+        """For a recording of which nothing can be decoded."""
+        as_file = "Give it as a file, not a pipe. " * self.is_live
+        return as_file + (STALE_LENGTH_CURE if self.is_length_bound else "Copy or export it again.")
 
     def seekable(self) -> bool:
         return self._is_whole and not self.is_live
@@ -83,6 +109,11 @@ class Source:
         if self._at == len(self.head) < HEAD_BYTES:
             self.head += data
         self._at += len(data)
+        recent = self._tail + data
+        self._tail = recent[-SIGNATURE.stop :]
+        if (found := recent.rfind(self.head[SIGNATURE])) >= 0:
+            file_at = self._at - len(recent) + found - SIGNATURE.start
+            self._last_file_at = max(self._last_file_at, file_at)
         if _is_zeros(data):
             self.padding_bytes += len(data)
         elif data:
@@ -96,6 +127,14 @@ class Source:
         while self._at - self.padding_bytes - offset < MAX_UNREAD_BYTES and self.read(HEAD_BYTES):
             pass
         return self._at - offset
+
+    def has_file_after(self, offset: int) -> bool:
+        """Whether another of its kind was joined to it. This also reads on."""
+        if self.seekable():
+            self.seek(offset)
+        while self._last_file_at <= offset and self.read(HEAD_BYTES):
+            pass
+        return self._last_file_at > offset
 
 
 def links_of(file: io.FileIO) -> Iterator[Source]:
@@ -117,11 +156,8 @@ def links_of(file: io.FileIO) -> Iterator[Source]:
 @contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[io.FileIO]:
     """Every fault within becomes an `AudioError` that names the recording."""
-    if not isinstance(path, str | os.PathLike):
-        raise AudioError(
-            f"expected a recording's path, got {type(path).__name__}. "
-            "Save it to a file, or pass its samples through a Converter."
-        )
+    cure = "a file's, or pass the samples through a Converter"
+    require_type(path, str | os.PathLike, AudioError, "recording's path", cure)
     name = "standard input" if path == STDIN else f'"{path}"'
     try:
         file = io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path)

@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 
 from edge_intox.audio import Gap
-from edge_intox.audio.container import Source, links_of
+from edge_intox.audio.container import STALE_LENGTH_CURE, Source, links_of
 from edge_intox.audio.multitrack import side_by_side
 from edge_intox.audio.track import Pcm, Track, check_channels
 from edge_intox.audio.wav import WavPackets
@@ -24,13 +24,13 @@ MIN_SHORTFALL_S = 1.0
 TAIL_BYTES, TAIL_S = 4096, 2.0
 # These may end in an index, which is under a hundredth of the file unless it lists every packet.
 INDEXED_FORMATS, INDEX_SHARE = {"mov", "matroska", "avi", "asf", "mxf", "nut", "caf"}, 0.01
-# FFmpeg stops at the length in their headers, and has no option to ignore it.
-LENGTH_BOUND_FORMATS = {"aiff", "caf", "w64"}
 
 
 def audio_streams(container: InputContainer) -> list[av.AudioStream]:
     if not container.streams.audio:
         raise AudioError("it has no audio stream. Record with the microphone on.")
+    if container.format.long_name.startswith("PCM"):  # FFmpeg would guess 44.1 kHz and mono
+        raise AudioError("it has no header to give its rate. Export it as WAV or FLAC.")
     if not (streams := [each for each in container.streams.audio if each.codec_context]):
         raise AudioError("FFmpeg has no decoder for its audio. Export it as WAV or FLAC.")
     check_channels(sum(stream.codec_context.channels for stream in streams))
@@ -60,6 +60,7 @@ class _Demuxer:
         self._format = container.format.name.partition(",")[0]
         self._wav = WavPackets(container.demux(), source) if self._format == "wav" else None
         self._used_bytes = 0  # how far into the file the packets that made sense reach
+        self._last_at = 0  # where the furthest of them begins
 
     @property
     def longest(self) -> Track:
@@ -73,7 +74,8 @@ class _Demuxer:
             track = tracks.get(packet.stream_index)
             if track is None or track.decode(packet):
                 # Packets in one Ogg page or Matroska block share its position.
-                self._used_bytes = max(self._used_bytes, packet.pos or 0) + size
+                self._last_at = max(self._last_at, packet.pos or 0)
+                self._used_bytes = max(self._used_bytes, self._last_at) + size
             if track and track.ready:
                 yield from _taken(track)
         for track in self.tracks:
@@ -89,15 +91,12 @@ class _Demuxer:
         is_complete = bool(stated_s) and not is_short
         has_unread_end = self._has_unread_end(track, is_complete=is_complete, is_short=is_short)
         if not track.heard_s and (has_unread_end or is_short or track.failed_bytes):
-            cure = "Give it as a file, not a pipe." if self._source.is_live else "Export it again."
-            raise AudioError(f"no audio can be decoded from {start_s:.1f} s on. {cure}")
-        if has_unread_end:
-            otherwise = (
-                "If its header's length is out of date, as after a power cut, import it into an "
-                "audio editor as raw data, and export it as WAV."
-                if not is_short and self._format in LENGTH_BOUND_FORMATS
-                else "If it is damaged, copy it again."
+            raise AudioError(
+                f"no audio can be decoded from {start_s:.1f} s on. {self._source.cure}"
             )
+        if has_unread_end:
+            may_be_stale = self._source.is_length_bound and not is_short
+            otherwise = STALE_LENGTH_CURE if may_be_stale else "If it is damaged, copy it again."
             raise AudioError(
                 f"it cannot be read past {start_s + track.end_s:.1f} s, though the file goes on. "
                 f"If files were joined, give each by itself. {otherwise}"
@@ -137,7 +136,7 @@ class _Demuxer:
     def _has_unread_end(self, track: Track, *, is_complete: bool, is_short: bool) -> bool:
         is_indexed = self._format in INDEXED_FORMATS
         if is_indexed and is_complete:  # the rest is its index, and whatever a camera adds
-            return self._ends_undecoded(0) or self._another_file_follows()
+            return self._ends_undecoded(0) or self._source.has_file_after(self._last_at)
         unread = self._source.bytes_after(self._used_bytes)
         # A recorder that reserves its space leaves zeros. Within a stated length they are damage.
         padding = 0 if is_short else self._source.padding_bytes
@@ -148,14 +147,7 @@ class _Demuxer:
         return unread > TAIL_BYTES + share * self._used_bytes
 
     def _ends_undecoded(self, padding_bytes: int) -> bool:
-        return any(t.seconds_in(t.failed_bytes - padding_bytes) > TAIL_S for t in self.tracks)
-
-    def _another_file_follows(self) -> bool:
-        """It is known by the same signature."""
-        source, signature = self._source, bytes(self._source.head[4:12])
-        if source.seekable():
-            source.seek(self._used_bytes)
-        return any(signature in data for data in iter(lambda: source.read(1 << 18), b""))
+        return any(t.seconds_in(t.unheard_bytes - padding_bytes) > TAIL_S for t in self.tracks)
 
 
 def _taken(track: Track) -> list[tuple[Track, Pcm | Gap]]:

@@ -53,6 +53,7 @@ class Track:
         self.heard_s = self.lost_s = 0.0
         self.failed_bytes = 0  # since the last packet that was decoded
         self.decoded_bytes = 0
+        self._swallowed_bytes = 0  # since the last frame: a decoder may stop without an error
         self._fifo, self._block_frames = av.AudioFifo(), 0
         self._kind: tuple[int, av.AudioLayout, str] | None = None
         self._due_s: float | None = None  # the next frame's timestamp, if nothing is lost
@@ -60,6 +61,11 @@ class Track:
     @property
     def end_s(self) -> float:
         return self.heard_s + self.lost_s
+
+    @property
+    def unheard_bytes(self) -> int:
+        """Of the packets since the last frame."""
+        return self.failed_bytes + self._swallowed_bytes
 
     def decode(self, packet: av.Packet[Any] | None) -> bool:
         """Return whether it could be decoded. None drains the decoder."""
@@ -91,7 +97,11 @@ class Track:
                 self._due_s = began_s + seconds
             if self._fifo.samples >= self._block_frames:
                 self.flush()
-        self.decoded_bytes += size
+        if frames:
+            self.decoded_bytes += self._swallowed_bytes + size
+            self._swallowed_bytes = 0
+        elif packet is not None and not packet.is_discard:
+            self._swallowed_bytes += size
         return True
 
     def flush(self) -> None:
@@ -112,6 +122,8 @@ class Track:
 
 
 def _as_floats(frame: av.AudioFrame) -> Samples:
+    if frame.format.name.startswith("s64"):  # PyAV has no array for it
+        (frame,) = av.AudioResampler("flt").resample(frame)
     stored = frame.to_ndarray()
     stored = stored.T if frame.format.is_planar else stored.reshape(frame.samples, -1)
     if stored.dtype.kind == "f":

@@ -161,6 +161,26 @@ def test_files_that_cannot_be_joined_are_an_error(files, saved, name):
         heard(saved(files[name] * 2))
 
 
+@pytest.mark.parametrize("kind", [("asf", "wmav2"), ("asf", "flac"), ("adx", "adpcm_adx")])
+def test_a_pipe_does_not_hide_a_file_that_was_joined(piped, talk, kind):
+    with pytest.raises(AudioError, match="joined"):
+        heard(piped(encoded(*kind, talk[: 12 * 16000], rate_hz=16000) * 2))
+
+
+@pytest.mark.parametrize("kind", [("wav", "pcm_s64le"), ("mxf_opatom", "pcm_s16le")])
+def test_a_rare_format_gives_the_samples_that_went_in(saved, talk, kind):
+    samples = load_recording(saved(encoded(*kind, talk)))
+    assert np.std(samples - talk) < 0.1 * talk.std()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "kind"), [("ul", ("mulaw", "pcm_mulaw")), ("sw", ("s16le", "pcm_s16le"))]
+)
+def test_the_rate_of_raw_samples_is_not_guessed(saved, talk, suffix, kind):
+    with pytest.raises(AudioError, match="no header to give its rate"):
+        heard(saved(encoded(*kind, talk, rate_hz=16000), f"call.{suffix}"))
+
+
 @pytest.mark.parametrize("length", [0, 1024, 0xFFFFFFFF])
 @pytest.mark.parametrize(
     "kind", [("WAV", "PCM_16"), ("WAV", "IMA_ADPCM"), ("WAV", "MS_ADPCM"), ("RF64", "PCM_24")]
@@ -303,6 +323,20 @@ def test_a_length_that_ffmpeg_cannot_ignore_is_named(saved, talk, container):
     for data in (short[:header] + whole[header:], short + whole):
         with pytest.raises(AudioError, match=r"past 5\.0 s.*joined.*length is out of date"):
             heard(saved(data))
+
+
+@pytest.mark.parametrize("container", ["AIFF", "W64", "AU"])
+def test_a_header_that_was_never_finished_is_named(saved, talk, tmp_path, container):
+    with soundfile.SoundFile(path := tmp_path / "live", "w", 16000, 1, format=container) as sound:
+        sound.write(talk)
+        at_the_power_cut = path.read_bytes()
+    with pytest.raises(AudioError, match="length is out of date"):
+        heard(saved(at_the_power_cut))
+
+
+def test_a_caf_that_a_pipe_cannot_give_asks_for_a_file(piped, talk):
+    with pytest.raises(AudioError, match="as a file"):
+        heard(piped(encoded("caf", "alac", talk[:16000])))
 
 
 @pytest.mark.parametrize("tracks", [1, 2])
