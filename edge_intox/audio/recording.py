@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from edge_intox.audio import RATE_HZ, Block, Gap, Samples
+from edge_intox.audio import RATE_HZ, Block, Channels, Gap, Samples
 from edge_intox.audio.container import Source, opened
 from edge_intox.audio.convert import Converter
 from edge_intox.audio.decoding import audio_streams, decode
@@ -51,14 +51,13 @@ def read_channels(path: str | os.PathLike[str], channel: int | None = None) -> I
 
 
 def load_recording(path: str | os.PathLike[str]) -> Samples:
-    """Return a whole recording, for the lab. That must not learn from a splice or lost treble."""
-    with opened(path) as file:
-        blocks = list(_converted(map(_wideband, decode(file)), _mono))
-        if any(isinstance(block, Gap) for block in blocks[:-1]):
-            raise AudioError("a stretch of it is damaged or missing. Copy or record it again.")
-        if not (parts := [block for block in blocks if not isinstance(block, Gap)]):
-            raise AudioError("it has a header but no samples. Record it again.")
-        return np.concatenate(parts)
+    """Return a whole recording, for the lab."""
+    return np.concatenate(_whole(path, _mono))
+
+
+def load_channels(path: Path) -> list[Samples | Channels]:
+    """The same, in the blocks of `read_channels`."""
+    return _whole(path, Converter.split)
 
 
 def stated_seconds(path: Path) -> float:
@@ -79,6 +78,19 @@ def is_recording(path: Path) -> bool:
             return bool(container.streams.audio)
     except AudioError:
         return False
+
+
+def _whole[Converted](
+    path: str | os.PathLike[str], convert: Callable[..., Iterable[Converted]]
+) -> list[Converted]:
+    """The lab must not learn from a splice or lost treble."""
+    with opened(path) as file:
+        blocks = list(_converted(map(_wideband, decode(file)), convert))
+        if any(isinstance(block, Gap) for block in blocks[:-1]):
+            raise AudioError("a stretch of it is damaged or missing. Copy or record it again.")
+        if not (parts := [block for block in blocks if not isinstance(block, Gap)]):
+            raise AudioError("it has a header but no samples. Record it again.")
+        return parts
 
 
 def _converted[Converted](

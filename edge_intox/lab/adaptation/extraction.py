@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_intox.audio import Block, Channels, Gap, Samples, main_samples
-from edge_intox.audio.recording import read_channels
+from edge_intox.audio import Block, Channels, Samples, main_samples
+from edge_intox.audio.recording import load_channels
 from edge_intox.lab.corpus.sessions import Session, stable_seed, with_a_sober_trip
 from edge_intox.lab.features import SessionFeatures, extract
 from edge_intox.lab.recorded import as_recorded
@@ -24,8 +24,8 @@ def speaker_features(
     rng = np.random.default_rng(stable_seed(own[0].occasion.speaker))
     features: list[SessionFeatures] = []
     for order, session in enumerate(with_a_sober_trip(own)):
-        audio = np.concatenate(session.utterances())
-        blocks = [b for path in session.paths for b in read_channels(path)]
+        blocks = [block for path in session.paths for block in load_channels(path)]
+        audio = np.concatenate([main_samples(block) for block in blocks])
         source = session.occasion, order, session.time
         features += as_recorded(model, session, order, audio, blocks)
         for snr_db in ADDED_SNRS_DB:
@@ -35,9 +35,9 @@ def speaker_features(
     return features
 
 
-def _mixed(blocks: Sequence[Block], road: Samples) -> list[Block]:
+def _mixed(blocks: Sequence[Samples | Channels], road: Samples) -> list[Block]:
     """The road is scaled by each channel's own level, so that all have the same SNR."""
-    sounds = [_by_channel(block) for block in blocks if not isinstance(block, Gap)]
+    sounds = [_by_channel(block) for block in blocks]
     parts = defaultdict(list)
     for sound in sounds:
         for channel, samples in sound.items():
