@@ -8,7 +8,7 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from types import FunctionType, MethodType
 
@@ -16,6 +16,7 @@ import joblib
 import msgspec
 
 from edge_intox.lab.code_digest import code_digest
+from edge_intox.lab.corpus.content import content_digest
 from edge_intox.lab.parallel import run_all
 from edge_intox.model.folder import Model
 
@@ -73,8 +74,7 @@ def _identity(value: object) -> object:
             files = sorted(filter(Path.is_file, value.rglob("*", recurse_symlinks=True)))
             return [(str(path.parent.relative_to(value)), _identity(path)) for path in files]
         case Path():
-            status = value.stat()
-            return value.name, _content(value, status.st_ino, status.st_ctime_ns, status.st_size)
+            return value.name, content_digest(value)
         case Model():
             return value.fingerprint
         case DiskCache():
@@ -95,10 +95,3 @@ def _identity(value: object) -> object:
             ]
             return _identity((type(value) if callable(value) else None, fields))
     raise TypeError(f"a {type(value).__name__} cannot be part of a cache's key")
-
-
-@cache
-def _content(path: Path, *_: int) -> str:
-    """The other arguments change with the file, so it is read once for each version."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,7 +13,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from edge_intox.errors import CorpusError
-from edge_intox.lab.corpus.content import DIGEST_DIGITS, content_digest
+from edge_intox.lab.corpus.content import content_digest
 from edge_intox.lab.corpus.sessions import Session
 from edge_intox.model.spec import Cohort, Role
 
@@ -21,8 +21,8 @@ from edge_intox.model.spec import Cohort, Role
 FITTED: tuple[Role, ...] = ("trained", "adapted")
 EVERY_ROLE: tuple[Role, ...] = (*FITTED, "calibrated")
 
-# Bounds the size of a model's manifest.
-MAX_RECORDINGS_PER_SPEAKER = 64
+# These bound the size of a model's manifest.
+MAX_RECORDINGS_PER_SPEAKER, DIGEST_DIGITS = 64, 12
 # A speaker's name as its corpus's reader gives it, and a file's name that agrees with it.
 PUBLIC_NAME = re.compile(r"ls(\d+)/\1-\d+-\d+|alc(\d{3})/\2\d{7}_[hm]_\d\d")
 
@@ -104,7 +104,7 @@ def _name(own: Sequence[Session]) -> str:
 
 
 def _recordings(own: Sequence[Session]) -> set[str]:
-    return {content_digest(path) for session in own for path in session.paths}
+    return {content_digest(path)[:DIGEST_DIGITS] for session in own for path in session.paths}
 
 
 def _digest(text: str) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from edge_intox.errors import AudioError
 
-DIGEST_DIGITS = 12
 # Past any header, and yet one read from the disk.
 HEAD_BYTES = 1 << 14
 
@@ -16,7 +15,7 @@ HEAD_BYTES = 1 << 14
 def content_digest(path: Path) -> str:
     try:
         status = path.stat()
-        return _file_digest(path, status.st_ctime_ns, status.st_size)
+        return _file_digest(path, status.st_ino, status.st_ctime_ns, status.st_size)
     except OSError as error:
         raise AudioError(f'cannot read "{path}": {error.strerror}. Check the path.') from error
 
@@ -44,7 +43,7 @@ def _size(path: Path) -> int:
 
 
 def _head(path: Path) -> int:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return hash(file.read(HEAD_BYTES))
 
 
@@ -52,4 +51,4 @@ def _head(path: Path) -> int:
 def _file_digest(path: Path, *_: int) -> str:
     """The other arguments change with the file, so it is read once for each version."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_DIGITS]
+        return hashlib.file_digest(file, "sha256").hexdigest()
