@@ -56,16 +56,16 @@ def read_rows[Entry](
         raise ManifestError(f'"{path}"{f", line {line}" * bool(line)}: {error}') from error
 
 
-def path_beside(manifest: Path, cell: str) -> Path:
-    """A path is relative to its manifest, and may be spelt as Windows or a Mac spells it."""
+def path_in(folder: Path, cell: str) -> Path:
+    """A path is relative to its manifest's folder. It may be spelt as on Windows or a Mac."""
     if not cell or "\0" in cell:
         raise ValueError(f"path {'holds a NUL' if cell else 'is empty'}. Give a file's name.")
     if cell.isascii() and "\\" not in cell:  # it has one spelling, so the disk need not be asked
-        return manifest.parent / cell
+        return folder / cell
     slashed = cell.replace("\\", "/")
     spellings = [cell, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
-    paths = (manifest.parent / spelling for spelling in spellings)
-    return next(filter(os.path.exists, paths), manifest.parent / cell)
+    paths = (folder / spelling for spelling in spellings)
+    return next(filter(os.path.exists, paths), folder / cell)
 
 
 def _lines(file: IO[str]) -> Iterator[str]:
@@ -101,8 +101,8 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _repeats(names: list[str], cells: list[str]) -> bool:
-    """Two files that were joined have a second header. The first cell rules out nearly all rows."""
-    return _names(cells[:1]) == names[:1] and _names(cells) == names
+    """Two files that were joined have a second header. A cheap test rules out nearly all rows."""
+    return names[0].partition("_")[0] in cells[0].lower() and _names(cells) == names
 
 
 def _row(columns: dict[str, int], cells: list[str]) -> Row:
@@ -112,9 +112,10 @@ def _row(columns: dict[str, int], cells: list[str]) -> Row:
 
 
 def time_in(cell: str) -> datetime | None:
+    if not cell:
+        return None
     with suppress(ValueError):
-        time = datetime.fromisoformat(cell) if cell else None
-        if not time or time.year in YEARS:
+        if (time := datetime.fromisoformat(cell)).year in YEARS:
             return time
     raise ValueError(
         f'time is "{cell}". Write it as 2026-03-01T08:30, leave it empty if it is not known, or '

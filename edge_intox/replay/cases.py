@@ -11,7 +11,7 @@ from pathlib import Path
 from edge_intox.audio.recording import is_recording
 from edge_intox.errors import AudioError, ManifestError
 from edge_intox.events import State, Summary
-from edge_intox.files.manifest import Row, path_beside, read_rows, time_in
+from edge_intox.files.manifest import Row, path_in, read_rows, time_in
 
 MANIFEST_SUFFIXES = (".csv", ".tsv")
 # What people and computers keep beside recordings. These are passed over without a word.
@@ -91,7 +91,8 @@ def _cases_in(given: Case, on_skipped: OnSkipped, in_time: bool) -> list[Case]:
         return [replace(given, file=str(file)) for file in files]
     if path.suffix.lower() not in MANIFEST_SUFFIXES:
         return [given]
-    if not (cases := list(read_rows(path, ["path"], partial(_listed, path, given, in_time)))):
+    listed = partial(_listed, path.parent, given, in_time)
+    if not (cases := list(read_rows(path, ["path"], listed))):
         raise ManifestError(f'"{path}" lists no recordings. Add a row for each.')
     return cases
 
@@ -114,13 +115,13 @@ def _recordings_under(folder: Path, on_skipped: OnSkipped) -> Iterator[Path]:
             on_skipped(entry, "no audio was found in it")
 
 
-def _listed(path: Path, manifest: Case, in_time: bool, row: Row) -> Case:
+def _listed(folder: Path, manifest: Case, in_time: bool, row: Row) -> Case:
     # Or a misspelt column would make a test that cannot fail.
     only_dates = "time" in row and row.keys() <= {"path", "driver", "time"}
     if not ("expect" in row or manifest.expected or in_time or only_dates):
         raise ValueError('there is no column "expect". Add it, or keep only path, driver and time.')
     return Case(
-        str(path_beside(path, row["path"])),
+        str(path_in(folder, row["path"])),
         row.get("driver") or manifest.driver,
         states_in(row.get("expect", "")) or manifest.expected,
         _time(row.get("time", ""), is_needed=in_time),

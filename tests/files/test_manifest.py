@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from edge_intox.errors import ManifestError
-from edge_intox.files.manifest import MAX_BYTES, MAX_LINES, path_beside, read_rows
+from edge_intox.files.manifest import MAX_BYTES, MAX_LINES, path_in, read_rows
 
 
 @pytest.fixture
@@ -80,4 +80,4 @@ def test_a_path_from_windows_or_a_mac_is_found(tmp_path, stored, typed):
     (tmp_path / "ana").mkdir()
     (file := tmp_path / "ana" / unicodedata.normalize(stored, "früh.wav")).touch()
     cell = unicodedata.normalize(typed, "ana\\früh.wav")
-    assert path_beside(tmp_path / "list.csv", cell).samefile(file)
+    assert path_in(tmp_path, cell).samefile(file)

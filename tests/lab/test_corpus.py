@@ -1,5 +1,6 @@
 import itertools
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,6 +151,17 @@ def test_alc_without_par_files_keeps_one_take_of_each_prompt(tmp_path, layout):
     write_challenge_splits(tmp_path, TEST=[6])  # it lists the first take of prompt 1
     (session,) = read_corpus(tmp_path)
     assert [path.stem.lower()[7:] for path in session.paths] == ["001_m_00", "008_m_02", "010_m_00"]
+
+
+@pytest.mark.parametrize("given", ["corpus", "corpus/list.csv"])
+def test_a_recording_that_is_a_link_keeps_its_own_name(tmp_path, monkeypatch, given):
+    """git-annex and DVC keep a corpus so. A public speaker is known by the name."""
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "SHA256-1f").write_text("a")
+    (link := tmp_path / "corpus/84-1-0000.flac").symlink_to("../SHA256-1f")
+    (tmp_path / "corpus/list.csv").write_text(f"path,speaker,session\n{link.name},ls84,1")
+    monkeypatch.chdir(tmp_path)
+    assert [session.paths for session in read_corpus(Path(given))] == [(link,)]
 
 
 def test_librispeech_is_split_by_its_subsets(tmp_path):

@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from edge_intox.files.manifest import Row, path_beside, read_rows, time_in
+from edge_intox.files.manifest import Row, path_in, read_rows, time_in
 from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, SPLITS, Occasion, Recording
 
 REQUIRED = ("path", "speaker", "session")
+OCCASION_COLUMNS = ("speaker", "session", "split", "label", "bac_permille", "sex", "style")
 LABELS = {"sober": False, "intoxicated": True}
 YES_OR_NO = dict.fromkeys(("yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
 # Above any level at which a person speaks: such a column is in another unit.
@@ -19,15 +19,25 @@ LIKE_A_LABEL = re.compile(r"labels?|ba[ck]|p(er|ro)_?mille|alcohol|intoxicat\w+|
 
 
 def read_listed(path: Path) -> Iterator[Recording]:
-    return read_rows(path, REQUIRED, partial(_recording, path, {}))
+    folder = path.absolute().parent
+    spellings: dict[str, str] = {}
+    occasions: dict[tuple[str | None, ...], Occasion] = {}  # many rows share each
+
+    def recording(row: Row) -> Recording:
+        for name in REQUIRED:
+            if not row[name]:
+                raise ValueError(f"{name} is empty. Fill it in.")
+        if not (file := path_in(folder, row["path"])).is_file():
+            raise ValueError(f'no file "{row["path"]}". Paths are relative to the manifest.')
+        if (cells := tuple(map(row.get, OCCASION_COLUMNS))) not in occasions:
+            occasions[cells] = _occasion(row, spellings)
+        time, simulated = time_in(row.get("time", "")), _simulated(row.get("simulated", ""))
+        return Recording(occasions[cells], file, row.get("transcript", ""), time, simulated)
+
+    return read_rows(path, REQUIRED, recording)
 
 
-def _recording(manifest: Path, spellings: dict[str, str], row: Row) -> Recording:
-    for name in REQUIRED:
-        if not row[name]:
-            raise ValueError(f"{name} is empty. Fill it in.")
-    if not (path := path_beside(manifest, row["path"])).is_file():
-        raise ValueError(f'no file "{row["path"]}". Paths are relative to the manifest.')
+def _occasion(row: Row, spellings: dict[str, str]) -> Occasion:
     # Taken for two, one person could be both trained and tested on.
     speaker = unicodedata.normalize("NFC", row["speaker"])
     if (first := spellings.setdefault(speaker.casefold(), speaker)) != speaker:
@@ -39,7 +49,7 @@ def _recording(manifest: Path, spellings: dict[str, str], row: Row) -> Recording
     if split and split not in SPLITS:
         raise ValueError(f'split is "{row["split"]}". Use one of {", ".join(SPLITS)}.')
     intoxicated, drank = _condition(row)
-    occasion = Occasion(
+    return Occasion(
         speaker,
         row["session"],
         split,
@@ -49,8 +59,6 @@ def _recording(manifest: Path, spellings: dict[str, str], row: Row) -> Recording
         sex=row.get("sex", "").lower()[:1],
         style=row.get("style", "").lower(),
     )
-    time, simulated = time_in(row.get("time", "")), _simulated(row.get("simulated", ""))
-    return Recording(occasion, path, row.get("transcript", ""), time, simulated)
 
 
 def _simulated(cell: str) -> bool:

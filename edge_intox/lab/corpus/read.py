@@ -3,6 +3,7 @@
 import logging
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from edge_intox.errors import CorpusError
@@ -11,9 +12,11 @@ from edge_intox.lab.corpus.librispeech import read_librispeech
 from edge_intox.lab.corpus.listed import read_listed
 from edge_intox.lab.corpus.repeats import require_no_repeats
 from edge_intox.lab.corpus.sessions import LIMIT_PERMILLE, Session, into_sessions
+from edge_intox.progress import reporting
 
 # Before the names of the speakers of `--sober`, who may share a name with one of the corpus's.
 SOBER_PREFIX = "sober/"
+REPORT_EVERY_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +43,11 @@ def _sessions(path: Path, channel: str) -> list[Session]:
     if not path.is_dir():
         recordings = read_listed(path)
     else:
-        walk = os.walk(path, followlinks=True)
+        walk = os.walk(path.resolve(), followlinks=True)
         files = sorted(Path(folder, name) for folder, _, names in walk for name in names)
         recordings = read_alc(files, channel) if is_alc(files) else read_librispeech(files)
-    if not (sessions := into_sessions(recordings)):
+    report = partial(log.info, 'reading "%s": %d recordings so far', path)
+    if not (sessions := into_sessions(reporting(recordings, REPORT_EVERY_S, report))):
         raise CorpusError(
             f'no recordings in "{path}". Give a CSV manifest, or a folder of ALC or LibriSpeech.'
         )

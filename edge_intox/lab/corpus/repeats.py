@@ -6,20 +6,18 @@ from pathlib import Path
 from edge_intox.errors import CorpusError
 from edge_intox.lab.corpus.cohorts import public_identifiers
 from edge_intox.lab.corpus.content import identical
-from edge_intox.lab.corpus.sessions import Session
+from edge_intox.lab.corpus.sessions import Occasion, Session
 
 
 def require_no_repeats(sessions: Sequence[Session]) -> None:
-    places: dict[Path, str] = {}
+    occasions: dict[Path, Occasion] = {}
     for session in sessions:
-        who = session.occasion
         for path in session.paths:
-            place = f'"{path}" (speaker "{who.speaker}", session "{who.name}")'
-            if path in places:
-                raise _repeated(places[path], place)
-            places[path] = place
-    for first, second, *_ in identical(places):
-        raise _repeated(places[first], places[second])
+            if path in occasions:
+                raise _repeated((path, occasions[path]), (path, session.occasion))
+            occasions[path] = session.occasion
+    for first, second, *_ in identical(occasions):
+        raise _repeated((first, occasions[first]), (second, occasions[second]))
 
     names: dict[str, str] = {}
     for session in sessions:
@@ -32,7 +30,10 @@ def require_no_repeats(sessions: Sequence[Session]) -> None:
                 )
 
 
-def _repeated(first: str, second: str) -> CorpusError:
+def _repeated(*places: tuple[Path, Occasion]) -> CorpusError:
+    first, second = (
+        f'"{path}" (speaker "{who.speaker}", session "{who.name}")' for path, who in places
+    )
     return CorpusError(
         f"{first} and {second} are the same recording, which would count twice. "
         "Give each recording once."

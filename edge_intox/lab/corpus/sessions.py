@@ -71,17 +71,11 @@ class Session:
 
 def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
     """Group recordings, and give a split to each speaker who has none."""
-    paths: dict[Occasion, list[Path]] = defaultdict(list)
-    words: dict[Path, Words] = {}
-    times: dict[Occasion, list[datetime]] = defaultdict(list)
-    simulated: dict[Occasion, bool] = defaultdict(bool)
-    for occasion, path, said, time, is_simulated in recordings:
-        simulated[occasion] |= is_simulated
-        times[occasion] += [time] if time else []
-        paths[occasion].append(path := path.resolve())
-        words[path] = said
+    grouped: dict[Occasion, list[Recording]] = defaultdict(list)
+    for recording in recordings:
+        grouped[recording.occasion].append(recording)
     splits: dict[str, str] = {}
-    for occasion in paths:
+    for occasion in grouped:
         if occasion.split and splits.setdefault(occasion.speaker, occasion.split) != occasion.split:
             raise CorpusError(
                 f'speaker "{occasion.speaker}" is in both {splits[occasion.speaker]} and '
@@ -90,12 +84,12 @@ def into_sessions(recordings: Iterable[Recording]) -> list[Session]:
     return [
         Session(
             replace(occasion, split=splits.get(occasion.speaker) or split_of(occasion.speaker)),
-            tuple(files),
-            {path: words[path] for path in files},
-            min(times[occasion], key=_instant, default=None),
-            simulated[occasion],
+            tuple(each.path for each in own),
+            {each.path: each.words for each in own},
+            min((each.time for each in own if each.time), key=_instant, default=None),
+            any(each.simulated for each in own),
         )
-        for occasion, files in paths.items()
+        for occasion, own in grouped.items()
     ]
 
 
