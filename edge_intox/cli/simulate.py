@@ -41,13 +41,19 @@ def command(source: str, target: Path, dose: float, seed: int, replace: bool) ->
     writable_format(target)
     if _is_input(target, source):
         raise AudioError(f'"{target}" is the input, which would be lost. Name another OUT.')
-    if os.path.lexists(target) and not replace:
-        raise AudioError(f'"{target}" exists. Name another OUT, or give --replace.')
+    _require_free(target, replace=replace)
     speech = load_recording(source)
     rng = np.random.default_rng(seed)
     drawn = effects.alcohol(dose, rng)
-    write_recording(target, Voice([speech]).render(drawn, rng)[0], comment=SIMULATED_TAG)
+    rendered = Voice([speech]).render(drawn, rng)[0]
+    _require_free(target, replace=replace)  # another run may have written it meanwhile
+    write_recording(target, rendered, comment=SIMULATED_TAG)
     click.echo(f"Wrote {printable(str(target))}, simulated at dose {dose:g}: {drawn}.")
+
+
+def _require_free(target: Path, *, replace: bool) -> None:
+    if os.path.lexists(target) and not replace:
+        raise AudioError(f'"{target}" exists. Name another OUT, or give --replace.')
 
 
 def _is_input(target: Path, source: str) -> bool:

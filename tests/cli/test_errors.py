@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -111,6 +112,18 @@ def test_simulate_never_overwrites_its_input(wav, sober):
     assert "--dose" in refusal("simulate", path, "out.wav", "--dose", "nan")
     assert "out.m4a" in refusal("simulate", path, "out.m4a")
     assert path.read_bytes() == before
+
+
+def test_simulate_keeps_a_file_that_appears_while_it_works(wav, sober, tmp_path):
+    os.mkfifo(source := tmp_path / "pipe")
+    target = tmp_path / "out.wav"
+    command = [EDGE_INTOX, "simulate", source, target]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        with source.open("wb") as pipe:  # it opens once the command has begun to read
+            target.write_text("precious")
+            pipe.write(wav(sober[:32000]).read_bytes())
+        assert b"--replace" in process.stderr.read()
+    assert target.read_bytes() == b"precious"
 
 
 def test_simulate_overwrites_only_when_told_to_and_only_with_a_whole_file(wav, sober, tmp_path):
