@@ -1,6 +1,7 @@
 """The `drivers` commands that move profiles between the office and the vans."""
 
 import io
+import signal
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,7 @@ def export(
     from edge_intox.cli.setup import Setup
     from edge_intox.profile.names import SUFFIX
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it clears up, as on Ctrl-C
     setup = Setup(**places)
     if name is not None and not folder:
         file = file or Path(setup.store.name(name) + SUFFIX)
@@ -160,11 +162,11 @@ def _export_all(setup: Setup, folder: Path, *, no_audio: bool) -> int:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
         for name in names:
-            _export(setup, name, path := target.path(name), no_audio=no_audio)
-            written.append(path)
+            written.append(path := target.path(name))
+            _export(setup, name, path, no_audio=no_audio)
     except BaseException:
         for path in written:
-            path.unlink()
+            path.unlink(missing_ok=True)
         raise
     return len(written)
 

@@ -2,12 +2,13 @@
 
 import json
 import stat
+import subprocess
 import zipfile
 
 import pytest
 
 from edge_intox import ProfileStore
-from tests.support import refusal, run
+from tests.support import EDGE_INTOX, eventually, refusal, run
 
 
 @pytest.fixture
@@ -35,6 +36,18 @@ def test_a_profile_moves_whole(exported, store, model, tmp_path):
     assert (tmp_path / "car/ana.profile").read_bytes() == store.path("ana").read_bytes()
     assert "--replace" in refusal("drivers", "import", exported, "--profiles", tmp_path / "car")
     assert "exists" in refusal("drivers", "export", "ana", exported, "--profiles", store.folder)
+
+
+def test_an_export_that_is_stopped_leaves_no_profile(store, tmp_path):
+    """`sync` would erase every driver whom it had not reached."""
+    for number in range(500):
+        store.path(f"driver {number}").hardlink_to(store.path("ana"))
+    folder = tmp_path / "stick"
+    command = [EDGE_INTOX, "drivers", "export", "--all", folder, "--profiles", store.folder]
+    with subprocess.Popen(command) as process:
+        eventually(lambda: list(folder.glob("*.profile")), within_s=60)
+        process.terminate()
+    assert (bool(process.returncode), list(folder.iterdir())) == (True, [])
 
 
 def test_an_import_keeps_only_the_speech(exported, model, profile, tmp_path):
