@@ -26,7 +26,8 @@ STALE_LENGTH_CURE = (
     "If its header's length is out of date, as after a power cut, import it into an audio editor "
     "as raw data, and export it as WAV."
 )
-# The same in all files of a kind. An MP4 begins with a length, and an MXF's footer as its header.
+# The bytes that mark a file's start. They leave out an MP4's first four, which are a length, and
+# reach far enough to tell an MXF's header from its footer.
 SIGNATURE = slice(4, 14)
 
 OPTIONS = {
