@@ -1,7 +1,7 @@
 """Feature extraction. It knows nothing of drivers, so trips, enrollment and the lab share it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -44,6 +44,7 @@ class WindowFeatures:
     utterances: list[Utterance]  # empty unless the window joins several
     measurements: dict[str, float | Floats]  # by cue
     weights: Floats  # over the model's cues
+    thirds: Sequence[Floats] = ()  # the speaker embedding of each. Only enrollment has them
 
 
 Extracted = WindowFeatures | Skipped | Tick
@@ -73,7 +74,9 @@ class FeatureExtractor:
         return window_features(self._model, segment) if isinstance(segment, Window) else segment
 
 
-def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
+def window_features(
+    model: Model, window: Window, *, with_thirds: bool = False
+) -> WindowFeatures | Skipped:
     fbank, power = model.spec.filterbank, model.filterbank.power(window.samples)
     embedding, steps, frames = model.trunk(model.filterbank.features(power))
     readouts = model.head.read(steps, model.spec.readouts)
@@ -101,13 +104,14 @@ def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
         list(_utterances(model, window, steps)),
         {cue.name: cue.measure(analysis) for cue in model.cues},
         np.array([cue.weight(analysis) if cue.weight else 1.0 for cue in model.cues]),
+        [_speaker_of(model, each) for each in np.array_split(steps, 3)] if with_thirds else (),
     )
 
 
 def stored_features(model: Model, window: Window) -> WindowFeatures | Skipped:
     """The features of a window as a profile keeps it, in 16 bits."""
     stored = Window.from_pcm(window.pcm(), window.snr_db, window.joins).samples
-    return window_features(model, replace(window, samples=stored))
+    return window_features(model, replace(window, samples=stored), with_thirds=True)
 
 
 def _utterances(model: Model, window: Window, steps: Floats) -> Iterator[Utterance]:
@@ -115,5 +119,8 @@ def _utterances(model: Model, window: Window, steps: Floats) -> Iterator[Utteran
     edges = [round(sample / WINDOW * len(steps)) for sample in (0, *joins, WINDOW)]
     for start, end in itertools.pairwise(edges):
         if MIN_UTTERANCE_SHARE <= (share := (end - start) / len(steps)) < 1:
-            readouts = model.head.read(steps[start:end], model.spec.readouts)
-            yield Utterance(share, length_normalized(readouts[SPEAKER_EMBEDDING]))
+            yield Utterance(share, _speaker_of(model, steps[start:end]))
+
+
+def _speaker_of(model: Model, steps: Floats) -> Floats:
+    return length_normalized(model.head.read(steps, model.spec.readouts)[SPEAKER_EMBEDDING])

@@ -13,7 +13,7 @@ from edge_intox.frontend.segmenter import WINDOW_S, Tick
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import Extracted, WindowFeatures
 from edge_intox.network.head import length_normalized
-from edge_intox.profile.similarity import second_speaker
+from edge_intox.profile.similarity import second_speaker, second_speaker_in_turns
 
 MIN_SPEECH_S = 30
 AIM_SPEECH_S = 90
@@ -72,7 +72,11 @@ class WindowSelection:
         is_own = embeddings @ centroid >= self._verification.same_speaker
         # A similar voice passes that test window by window, and shows only as a cluster.
         is_own[is_own] = ~second_speaker(embeddings[is_own], self._verification)
-        return list(itertools.compress(indices, is_own))
+        own = list(itertools.compress(indices, is_own))
+        thirds = np.array([self.candidates[index].thirds for index in own])
+        if not thirds.size:
+            return own
+        return list(itertools.compress(own, ~second_speaker_in_turns(thirds, self._verification)))
 
     def other_voice_s(self) -> float:
         return (len(self._of_the_main_bandwidth()) - len(self.main_speaker())) * WINDOW_S
@@ -91,8 +95,8 @@ class WindowSelection:
         own, other_s = self.main_speaker(), self.other_voice_s()
         if other_s > MAX_OTHER_VOICE_SHARE * max(len(own) * WINDOW_S + other_s, MIN_SPEECH_S):
             raise EnrollmentError(
-                f"{source_name} holds more than one voice: {len(own) * WINDOW_S:.0f} s of one, and "
-                f"{other_s:.0f} s of others. Only the driver may talk."
+                f"{source_name} holds more than one voice: {len(own) * WINDOW_S:.0f} s of one "
+                f"alone, and {other_s:.0f} s with others. Only the driver may talk."
             )
         if (speech_s := len(own) * WINDOW_S) < MIN_SPEECH_S:
             others = Counter({Skip.ANOTHER_SPEAKER: round(other_s / WINDOW_S)})

@@ -12,10 +12,13 @@ F0_WEIGHT, F0_SCALE_SEMITONES = 0.1, 2.5
 
 # Whole sessions match better than windows do. These thresholds lie so many `score_std` above the
 # one for trips, and calibration can raise the first. They were chosen on dev speakers.
-SAME_SPEAKER_SESSION, TWO_SPEAKERS = 2.1, 3.1
-# A weak network scores impostors so high that the second threshold would split one speaker in two.
+SAME_SPEAKER_SESSION, TWO_SPEAKERS, TWO_IN_TURNS = 2.1, 3.1, 3.9
+# A weak network scores impostors so high that the last two would split one speaker in two.
 # Hence this ceiling.
 MAX_TWO_SPEAKERS_COSINE = 0.6
+# Thirds of windows are noisy. They tell two voices apart from so many windows on, if the second
+# has this share of them.
+MIN_TURN_WINDOWS, MIN_TURN_SHARE = 8, 0.1
 
 # A window repeats a recording if their envelopes, in frames of 20 ms, correlate this well at some
 # lag. The same words, read again, do not.
@@ -46,7 +49,24 @@ def _threshold(verification: Verification, deviations: float) -> float:
 
 
 def second_speaker(embeddings: Floats, verification: Verification) -> NDArray[np.bool_]:
-    """Split windows in two by 2-means. Mark the smaller part, if it is somebody else's."""
+    """Mark the windows that are somebody else's."""
+    return _second_cluster(embeddings, _threshold(verification, TWO_SPEAKERS))
+
+
+def second_speaker_in_turns(thirds: Floats, verification: Verification) -> NDArray[np.bool_]:
+    """Mark the windows that hold any of somebody else. `thirds` is (window, third, embedding).
+
+    In a conversation most windows hold both voices, and so are all alike.
+    """
+    if len(thirds) < MIN_TURN_WINDOWS:
+        return np.zeros(len(thirds), bool)
+    is_other = _second_cluster(np.concatenate(thirds), _threshold(verification, TWO_IN_TURNS))
+    is_other &= is_other.mean() >= MIN_TURN_SHARE
+    return np.asarray(is_other.reshape(len(thirds), -1).any(axis=1))
+
+
+def _second_cluster(embeddings: Floats, max_cosine: float) -> NDArray[np.bool_]:
+    """Split them in two by 2-means. Mark the smaller part, if it is unlike the other."""
     centred = embeddings - embeddings.mean(axis=0)
     cosines = embeddings @ embeddings.T
     in_first = np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0
@@ -58,10 +78,10 @@ def second_speaker(embeddings: Floats, verification: Verification) -> NDArray[np
         in_first = (
             embeddings @ (first / np.linalg.norm(first) - second / np.linalg.norm(second)) > 0
         )
-    # Dividing by the cosines within each part takes out the noise of single windows.
+    # Dividing by the cosines within each part takes out the noise of single embeddings.
     within = [cosines[part][:, part][~np.eye(part.sum(), dtype=bool)].mean() for part in parts]
     between = cosines[parts[0]][:, parts[1]].mean() / np.sqrt(max(within[0] * within[1], 1e-6))
-    are_two = between < min(_threshold(verification, TWO_SPEAKERS), MAX_TWO_SPEAKERS_COSINE)
+    are_two = between < min(max_cosine, MAX_TWO_SPEAKERS_COSINE)
     return np.asarray(min(parts, key=np.count_nonzero) & are_two)
 
 

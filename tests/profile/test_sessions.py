@@ -94,7 +94,7 @@ def test_a_profile_that_was_stored_spoilt_scores_as_its_first_session(
     assert trip(model, [store.load("ana", model)], impaired) == trip(model, [profile], impaired)
 
 
-@pytest.mark.parametrize("turn_s", [7, 60])
+@pytest.mark.parametrize("turn_s", [1, 2, 3, 7, 60])
 def test_a_recording_of_two_people_is_refused(model, parked, other_sober, turn_s):
     turns = [
         voice[start * 16000 : (start + turn_s) * 16000]
