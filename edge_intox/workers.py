@@ -1,11 +1,11 @@
-"""What every pool of worker processes needs, whichever library runs it."""
+"""Work in other processes and threads, and how Ctrl-C ends it."""
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from edge_intox.errors import EdgeIntoxError
@@ -29,6 +29,15 @@ def explaining_a_killed_worker() -> Iterator[None]:
             "a worker process was killed, most likely for lack of memory. Free some, or use fewer "
             "cores."
         ) from error
+
+
+def away_from_signals[Result](call: Callable[[], Result]) -> Result:
+    """For libsndfile on a file object: its callbacks would swallow Ctrl-C, or fail on it.
+
+    Signal handlers run only on the main thread, so this calls it on another.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(call).result()
 
 
 def _end_with(parent_pid: int) -> None:

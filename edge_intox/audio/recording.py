@@ -16,6 +16,7 @@ from edge_intox.audio.decoding import audio_streams, decode
 from edge_intox.audio.track import Pcm
 from edge_intox.errors import AudioError
 from edge_intox.files.private import replacing
+from edge_intox.workers import away_from_signals
 
 # A file with one of these suffixes is taken for a recording, so it is an error if it is none.
 SUFFIXES = {
@@ -138,13 +139,17 @@ def write_recording(
     samples = samples / np.abs(samples).max(initial=1)
     # In memory first: libsndfile's callbacks would swallow the error of a full disk.
     encoded = io.BytesIO()
-    with soundfile.SoundFile(
-        encoded, "w", RATE_HZ, 1, encoding, format=container, compression_level=compression
-    ) as sound:
-        if comment:
-            sound.comment = comment
-        for start in range(0, len(samples), WRITE_SAMPLES):
-            sound.write(samples[start : start + WRITE_SAMPLES])
+
+    def encode() -> None:
+        with soundfile.SoundFile(
+            encoded, "w", RATE_HZ, 1, encoding, format=container, compression_level=compression
+        ) as sound:
+            if comment:
+                sound.comment = comment
+            for start in range(0, len(samples), WRITE_SAMPLES):
+                sound.write(samples[start : start + WRITE_SAMPLES])
+
+    away_from_signals(encode)
     try:
         with replacing(path) as file:
             file.write(encoded.getbuffer())

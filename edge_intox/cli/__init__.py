@@ -4,8 +4,10 @@ import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
+from types import FrameType
 
 import click
 
@@ -20,6 +22,10 @@ AT_A_DESK = ("demo", "devices", "drivers", "enroll", "listen", "replay")
 IN_A_CAR = ("check", "daemon", "doctor", "reload", "status", "trip")
 AT_THE_OFFICE = ("fleet",)
 IN_THE_LAB = ("adapt", "calibrate", "evaluate", "reproduce", "simulate", "train")
+
+
+class _Interrupt(KeyboardInterrupt, Exception):  # noqa: N818
+    """PyAV passes on only an `Exception` from a file's `read`. It takes any other for the end."""
 
 
 class _Commands(click.Group):
@@ -43,6 +49,13 @@ def program() -> None:
     """
 
 
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """Outside of PyAV's callbacks, an `except Exception` could swallow an `_Interrupt`."""
+    while frame and frame.f_globals.get("__name__") != "edge_intox.audio.container":
+        frame = frame.f_back
+    raise _Interrupt if frame else KeyboardInterrupt
+
+
 def main() -> None:
     # Before numpy loads: our products are small, and a pool of threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -52,6 +65,8 @@ def main() -> None:
     logging.getLogger("edge_intox").addHandler(logging.StreamHandler())
     logging.getLogger("edge_intox").setLevel(logging.INFO)
     logging.getLogger("edge_intox").propagate = False
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a shell's background
+        signal.signal(signal.SIGINT, _interrupt)
     try:
         sys.exit(program(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

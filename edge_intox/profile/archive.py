@@ -30,6 +30,7 @@ from edge_intox.profile.measured import MeasuredSpeech, MeasuredWindow
 from edge_intox.profile.migration import format_1_fingerprint, from_format_1
 from edge_intox.profile.profile import MAX_SESSIONS, Profile, Voiceprint
 from edge_intox.profile.session import StoredSession
+from edge_intox.workers import away_from_signals
 
 FORMAT = 3
 CONTENTS = "profile.json"
@@ -191,7 +192,8 @@ def _speech(session: StoredSession, content: bytes) -> Speech:
         return MeasuredSpeech(session, msgspec.json.decode(content, type=kind))
     import soundfile  # here and below, since a daemon that only listens never needs it
 
-    pcm = soundfile.read(io.BytesIO(content), windows * WINDOW, dtype="int16")[0]
+    flac = io.BytesIO(content)
+    pcm = away_from_signals(lambda: soundfile.read(flac, windows * WINDOW, dtype="int16")[0])
     facts = session.snr_db, session.is_live, session.joins, session.task_windows, session.consent
     return SoberSpeech(session.enrolled_at, pcm.reshape(windows, WINDOW), *facts)
 
@@ -203,7 +205,8 @@ def _content(speech: Speech | Packed) -> bytes | memoryview:
         return msgspec.json.encode(speech.windows)
     import soundfile
 
-    soundfile.write(flac := io.BytesIO(), speech.pcm.ravel(), RATE_HZ, format="FLAC")
+    flac = io.BytesIO()
+    away_from_signals(lambda: soundfile.write(flac, speech.pcm.ravel(), RATE_HZ, format="FLAC"))
     return flac.getbuffer()
 
 

@@ -58,9 +58,9 @@ class Prompts:
 
         path = self._files[prompt]
         try:
-            with path.open("rb") as content, soundfile.SoundFile(content) as file:
+            with soundfile.SoundFile(bytes(path)) as file:
                 if not 0 < file.frames <= MAX_PROMPT_S * file.samplerate:
                     raise OutputError(f'prompt "{path}" must last up to {MAX_PROMPT_S} s. Cut it.')
                 return Sound(file.read(frames, "int16", always_2d=True)[:, 0], file.samplerate)
-        except (soundfile.SoundFileError, OSError) as error:
+        except soundfile.SoundFileError as error:
             raise OutputError(f'cannot read prompt "{path}". Record it again.') from error
