@@ -20,6 +20,7 @@ LONG_BLOCK, SHORT_BLOCK = 1 << 16, 1 << 12
 
 # A stated length includes the encoder's padding, and may be that of a video that runs on.
 MIN_SHORTFALL_S = 1.0
+UNKNOWN_FRAMES = 1 << 30  # in the header of an AVI that FFmpeg wrote to a pipe
 # After its last whole packet, a file may have tags, and a page or a frame that was cut off.
 TAIL_BYTES, TAIL_S = 4096, 2.0
 # These may end in an index, which is under a hundredth of the file unless it lists every packet.
@@ -87,7 +88,7 @@ class _Demuxer:
         """A file that was cut off ends in a gap. One that goes on unread is an error."""
         track = self.longest
         stated_s = self._stated_s(track)
-        is_short = stated_s - track.end_s > MIN_SHORTFALL_S
+        is_short = (self._counted_s(track) or stated_s) - track.end_s > MIN_SHORTFALL_S
         is_complete = bool(stated_s) and not is_short
         has_unread_end = self._has_unread_end(track, is_complete=is_complete, is_short=is_short)
         if not track.heard_s and (has_unread_end or is_short or track.failed_bytes):
@@ -127,11 +128,18 @@ class _Demuxer:
             return track.seconds_in(self._wav.stated_bytes)
         # A fragmented MP4's length is only that of the fragments that could be found.
         is_fragmented = self._format == "mov" and b"mvex" in self._source.head
-        if is_fragmented or container.duration_estimation_method != "stream":
+        is_open_ended = is_fragmented or stream.frames == UNKNOWN_FRAMES
+        if is_open_ended or container.duration_estimation_method != "stream":
             return 0.0
         if stream.duration:
             return float(stream.duration * stream.time_base)
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+
+    def _counted_s(self, track: Track) -> float:
+        """By the header's count of frames, in formats whose duration follows the file's size."""
+        frames = track.stream.frames
+        is_counted = self._format in ("avi", "caf") and frames != UNKNOWN_FRAMES
+        return float(frames * track.stream.time_base) if is_counted else 0.0
 
     def _has_unread_end(self, track: Track, *, is_complete: bool, is_short: bool) -> bool:
         is_indexed = self._format in INDEXED_FORMATS

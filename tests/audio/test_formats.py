@@ -206,10 +206,32 @@ def test_the_tags_behind_a_wav_are_not_audio(saved, piped, talk, kind, frames, n
     np.testing.assert_array_equal(load_recording(piped(data)), whole)
 
 
-@pytest.mark.parametrize("name", ["wav", "aiff", "flac", "mp3", "webm", "mkv"])
+@pytest.mark.parametrize("name", ["wav", "aiff", "flac", "mp3", "webm", "mkv", "avi"])
 def test_what_a_cut_off_file_lacks_is_a_gap(files, saved, name):
     seconds, gaps = heard(saved(files[name][: len(files[name]) // 2]))
     assert (seconds, gaps) == (about(10, 1.5), [(seconds, 0)])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: written("CAF", "PCM_16", x),
+        lambda x: encoded("caf", "pcm_alaw", x),
+        lambda x: encoded("avi", "pcm_s16le", x, **VIDEO),
+    ],
+)
+def test_a_count_of_frames_is_a_stated_length(saved, talk, make):
+    data = make(talk)
+    assert heard(saved(data)) == (about(20), [])
+    seconds, gaps = heard(saved(data[: len(data) // 2]))
+    assert (seconds, gaps) == (about(10, 1.5), [(seconds, 0)])
+
+
+def test_an_avi_that_was_streamed_states_no_length(files, saved):
+    data = bytearray(files["avi"])
+    at = data.index(b"auds") + 32
+    data[at : at + 4] = (1 << 30).to_bytes(4, "little")  # as `ffmpeg -f avi -` leaves it
+    assert heard(saved(data)) == (about(20), [])
 
 
 def damaged(data, start, end):
