@@ -3,6 +3,7 @@
 import io
 import signal
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -159,14 +160,18 @@ def _export_all(setup: Setup, folder: Path, *, no_audio: bool) -> int:
         raise ProfileError(f'nobody is enrolled in "{setup.store.folder}", so nothing was written.')
     if target.names():
         raise ProfileError(f'"{folder}" already holds profiles. Give a new or an empty folder.')
-    folder.mkdir(0o700, parents=True, exist_ok=True)
+    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
     try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         for name in names:
             written.append(path := target.path(name))
             _export(setup, name, path, no_audio=no_audio)
     except BaseException:
         for path in written:
             path.unlink(missing_ok=True)
+        for each in new_folders:
+            with suppress(OSError):
+                each.rmdir()
         raise
     return len(written)
 

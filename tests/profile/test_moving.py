@@ -47,7 +47,16 @@ def test_an_export_that_is_stopped_leaves_no_profile(store, tmp_path):
     with subprocess.Popen(command) as process:
         eventually(lambda: list(folder.glob("*.profile")), within_s=60)
         process.terminate()
-    assert (bool(process.returncode), list(folder.iterdir())) == (True, [])
+    assert (bool(process.returncode), folder.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("below", [".", "new/profiles"])
+def test_a_failed_export_removes_only_the_folders_that_it_made(store, tmp_path, below):
+    store.path("bea").write_text("ruined")
+    (stick := tmp_path / "stick").mkdir()
+    command = "drivers", "export", "--all", stick / below, "--profiles", store.folder
+    assert "damaged" in refusal(*command)
+    assert list(stick.iterdir()) == []
 
 
 def test_an_import_keeps_only_the_speech(exported, model, profile, tmp_path):
