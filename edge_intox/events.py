@@ -12,6 +12,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from edge_intox import clock
+from edge_intox.errors import EdgeIntoxError, require_type
 
 # Rises when a field goes or changes its meaning. New fields and new codes leave it as it is, so
 # readers must pass over those that they do not know. A message without it has version 1.
@@ -293,4 +294,5 @@ Message = Event | Heartbeat | Progress
 
 
 def to_json(message: Message) -> str:
+    require_type(message, Message, EdgeIntoxError, "event", "one that a Detector returned")
     return msgspec.json.encode(message).decode()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from edge_intox import Detector, Enrollment, Model, ProfileStore
 from edge_intox.errors import EdgeIntoxError, EnrollmentError, ProfileError
-from edge_intox.events import State
+from edge_intox.events import State, to_json
 from edge_intox.profile.archive import FORMAT
 from edge_intox.profile.history import Lesson, PastTrip
 from tests.support import ROOT, trip
@@ -154,6 +154,7 @@ def test_a_newer_format_asks_for_an_upgrade(store, model):
         (lambda store, model: store.load(model, "ana"), "a str is no model"),
         (lambda store, model: store.save("bea", model, None), "is no model"),
         (lambda store, model: Enrollment(None), "is no model"),
+        (lambda store, model: to_json(object()), "an object is no event"),
         (lambda store, model: Model.load(5), "5 is no path"),
         (lambda store, model: Model.load("a\0b"), "without a NUL"),
         (lambda store, model: ProfileStore(b"profiles"), "is no path"),
