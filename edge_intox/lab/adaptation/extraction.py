@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from edge_intox.audio import Block, Channels, Samples, main_samples
-from edge_intox.audio.recording import load_channels
 from edge_intox.lab.corpus.sessions import Session, stable_seed, with_a_sober_trip
 from edge_intox.lab.features import SessionFeatures, extract
 from edge_intox.lab.recorded import as_recorded
@@ -24,12 +23,12 @@ def speaker_features(
     rng = np.random.default_rng(stable_seed(own[0].occasion.speaker))
     features: list[SessionFeatures] = []
     for order, session in enumerate(with_a_sober_trip(own)):
-        blocks = [block for path in session.paths for block in load_channels(path)]
-        audio = np.concatenate([main_samples(block) for block in blocks])
+        blocks = session.blocks()
+        length = sum(len(main_samples(block)) for block in blocks)
         source = session.occasion, order, session.time
-        features += as_recorded(model, session, order, audio, blocks)
+        features += as_recorded(model, session, order, blocks)
         for snr_db in ADDED_SNRS_DB:
-            road = looped(Noise.load(noise, "train").varied(rng), len(audio), rng)
+            road = looped(Noise.load(noise, "train").varied(rng), length, rng)
             mixed = _mixed(blocks, road * np.float32(10 ** (-snr_db / 20)))
             features.append(SessionFeatures(*source, NOISY, snr_db, extract(model, *mixed)))
     return features

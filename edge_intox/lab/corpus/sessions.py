@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_intox.audio import Samples
-from edge_intox.audio.recording import load_recording
+from edge_intox.audio import Channels, Samples
+from edge_intox.audio.recording import load_channels, load_recording
 from edge_intox.errors import CorpusError
 from edge_intox.lab.corpus.splits import split_of
 
@@ -67,6 +67,10 @@ class Session:
 
     def utterances(self) -> list[Samples]:
         return [load_recording(path) for path in self.paths]
+
+    def blocks(self) -> list[Samples | Channels]:
+        """With every channel, as the detector hears them."""
+        return [block for path in self.paths for block in load_channels(path)]
 
 
 def into_sessions(recordings: Iterable[Recording]) -> list[Session]:

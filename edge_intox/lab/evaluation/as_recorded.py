@@ -5,9 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from edge_intox.audio.recording import read_channels
 from edge_intox.config import Config
 from edge_intox.errors import CorpusError
 from edge_intox.lab.cache import DiskCache
@@ -81,7 +78,5 @@ def evaluate_as_recorded(
 def _extract(model: Model, own: Sequence[Session]) -> list[SessionFeatures]:
     features: list[SessionFeatures] = []
     for order, session in enumerate(own):
-        audio = np.concatenate(session.utterances())
-        every_channel = itertools.chain.from_iterable(map(read_channels, session.paths))
-        features += as_recorded(model, session, order, audio, every_channel)
+        features += as_recorded(model, session, order, session.blocks())
     return features
