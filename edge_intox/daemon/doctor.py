@@ -21,6 +21,7 @@ from edge_intox.model.folder import Model
 from edge_intox.outputs.board import vehicle_name
 from edge_intox.outputs.outbox import outbox_folder
 from edge_intox.outputs.publisher import configured_outputs
+from edge_intox.profile.names import in_brief
 from edge_intox.profile.store import ProfileStore
 from edge_intox.spoken.dialogue import Dialogue
 
@@ -94,7 +95,7 @@ def _profiles(store: ProfileStore, model: Model) -> str:
     findings = [_finding(name, partial(_loaded, store, name, model)) for name in names]
     if faults := [finding.detail for finding in findings if not finding.ok]:
         raise ProfileError(" ".join(faults))
-    return ", ".join(names)
+    return in_brief(names)
 
 
 def _loaded(store: ProfileStore, name: str, model: Model) -> str:

@@ -26,6 +26,11 @@ def as_name(typed: str) -> str:
     return composed(typed)
 
 
+def in_brief(names: Sequence[str]) -> str:
+    more = len(names) - MAX_NAMES_SHOWN
+    return ", ".join(names[:MAX_NAMES_SHOWN]) + f" and {more} more" * (more > 0)
+
+
 def suggestion(typed: str, enrolled: Sequence[str]) -> str:
     """A sentence on whom an unknown name may mean."""
     import difflib  # not above, since it would slow every start

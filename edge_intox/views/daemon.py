@@ -4,6 +4,7 @@ import click
 import msgspec
 
 from edge_intox.daemon.protocol import Finding, Status
+from edge_intox.profile.names import in_brief
 from edge_intox.views.events import BASES, state_in_words
 from edge_intox.views.text import counted, printable
 
@@ -17,7 +18,7 @@ def show_status(status: Status, as_json: bool) -> None:
     rows = [
         ("audio", f"{status.health.replace('_', ' ')}: {status.detail}"),
         ("microphone", status.microphone or "none is open"),
-        ("drivers", ", ".join(status.drivers) or "nobody. Run: edge-intox enroll NAME"),
+        ("drivers", in_brief(status.drivers) or "nobody. Run: edge-intox enroll NAME"),
         ("vehicle", f"{status.vehicle}, on trip {status.trip}"),
         ("versions", f"{status.version}, model {status.model}, settings {status.config_version}"),
         ("basis", BASES[status.basis]),

@@ -77,6 +77,15 @@ def test_under_a_new_model_the_driver_is_scored_while_the_others_are_rebuilt(
     assert daemon.memory_mib("VmHWM") < 90
 
 
+def test_status_and_doctor_name_only_the_first_few(daemon, model, bea_speech):
+    crowd(ProfileStore(daemon.profiles), model, bea_speech, count=29)
+    daemon.start()
+    for printed in daemon.run("status").stdout, daemon.run("doctor", status=1).stdout:
+        assert ("bea, colleague 0, " in printed, "colleague 9" in printed) == (True, False)
+        assert " and 25 more\n" in printed
+    assert len(daemon.status()["drivers"]) == 30
+
+
 def test_a_replay_that_is_slow_to_rebuild_profiles_says_so(
     store, model, bea_speech, sober, wav, monkeypatch
 ):
