@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -33,16 +34,14 @@ def delete_driver(folder: ProfileFolder, name: str, erase: Callable[[str], bool]
 
 def erase_while_stopped(config: Config, name: str) -> bool:
     """Return whether there was anything to erase."""
-
-    def change(stored: TripRecord) -> TripRecord:
-        saved = read_saved(bytes(stored.detector))
-        trip = new_trip() if saved.trip.ends_with(name) else stored.trip
-        left = saved.without(name)
-        return stored if left == saved else replace(_holding(stored, left), trip=trip)
-
-    with _changed_in_memory(config, change) as was_in_memory:
-        was_on_disk = _change_on_disk(config, change, lambda record: record.without(name))
+    with _changed_in_memory(config, partial(_without, name)) as was_in_memory:
+        was_on_disk = erase_from_trips_on_disk(config, name)
         return erase_stored(config, name) or was_on_disk or was_in_memory
+
+
+def erase_from_trips_on_disk(config: Config, name: str) -> bool:
+    """Those of every configuration, since one that was renamed leaves its file behind."""
+    return _change_on_disk(config, partial(_without, name), lambda record: record.without(name))
 
 
 def leave_out_of_learning_while_stopped(config: Config, name: str) -> None:
@@ -79,13 +78,22 @@ def _change_on_disk(
     has_changed = False
     for disk in map(TripOnDisk, trips_folder(config).glob("*.json")):
         try:
-            if (record := disk.load()) and record.profiles == profiles_of(config):
+            if not (record := disk.load()):
+                disk.remove()  # it is damaged, and may still hold a name
+            elif record.profiles == profiles_of(config):
                 left = replace(change_summaries(record), trip=record.trip and change(record.trip))
                 disk.save(left)
                 has_changed |= left != record
         except SavedTripError:
             disk.remove()
     return has_changed
+
+
+def _without(name: str, stored: TripRecord) -> TripRecord:
+    saved = read_saved(bytes(stored.detector))
+    trip = new_trip() if saved.trip.ends_with(name) else stored.trip
+    left = saved.without(name)
+    return stored if left == saved else replace(_holding(stored, left), trip=trip)
 
 
 def _holding(stored: TripRecord, saved: SavedTrip) -> TripRecord:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from edge_intox.audio import Block, Gap, Samples, duration_s, main_samples
 from edge_intox.clock import uptime_s
+from edge_intox.daemon.erasure import erase_from_trips_on_disk
 from edge_intox.daemon.keeper import Found, TripKeeper
 from edge_intox.daemon.lessons import Lessons, Pending
 from edge_intox.daemon.pause import why_closed
@@ -193,6 +194,7 @@ class TripRunner:
             self._badge = None if self._badge == name else self._badge
             events = [without_driver(event, name) for event in self._detector.forget(name)]
             self._publish([event for event in events if event], save=True, erased=name)
+            was_kept |= erase_from_trips_on_disk(self.resources.config, name)
         self._publisher.sync()
         # An outbox stays on disk even if MQTT is no longer configured.
         return erase_stored(self.resources.config, name) or was_kept

@@ -187,6 +187,23 @@ def test_a_summary_outlasts_a_power_cut_or_a_crash_that_comes_before_the_outbox(
     eventually(lambda: '"ana"' not in on_the_card(daemon))
 
 
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("is_damaged", [True, False])
+def test_a_summary_that_no_daemon_will_read_is_erased_with_its_driver(
+    daemon, store, broker, trip, is_running, is_damaged
+):
+    daemon.kill()
+    (left,) = daemon.config.parent.glob("state/trips/*.json")
+    if is_damaged:
+        left.write_bytes(left.read_bytes()[:-9])
+    assert '"ana"' in on_the_card(daemon)
+    daemon.config = daemon.config.rename(daemon.config.with_name("renamed.yaml"))
+    if is_running:
+        daemon.start()
+    daemon.run("drivers", "delete", "ana")
+    assert '"ana"' not in on_the_card(daemon)
+
+
 def test_a_summary_that_is_delivered_as_the_daemon_stops_leaves_the_card(daemon, hook):
     hook.path.write_text(hook.path.read_text().replace("\n", "\nsleep 0.3\n", 1))
     places = {"run_folder": "run", "state_folder": "state"}
