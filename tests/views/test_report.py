@@ -81,6 +81,13 @@ def test_a_sober_trip_lies_within_the_range_and_is_not_cleared(report):
     assert "learned intoxication from simulation" in page.text
 
 
+def test_final_zeros_do_not_date_the_headline(report, wav, sober):
+    page, events = report(wav(np.concatenate([sober, silence(30)])))
+    *_, baseline, no_audio = (each for each in events if each["event"] == "state")
+    assert (baseline["state"], no_audio["state"]) == ("baseline", "unknown")
+    assert f"baseline ana: since 0:{int(baseline['t']):02}." in page.text
+
+
 def test_the_spectrogram_shows_a_tone_where_and_when_it_was(report, wav):
     tone = 0.3 * np.sin(2 * np.pi * 4000 * np.arange(12 * 16000) / 16000)
     picture = report(wav(np.concatenate([hiss(12), tone + hiss(12)])))[0].spectrogram()
