@@ -30,6 +30,14 @@ MIN_REASON_DEVIATIONS = 0.5
 DECIMALS = 3
 
 
+class BaselineId(msgspec.Struct, frozen=True):
+    """Enough to tell one enrollment from another, and too little to tell a voice."""
+
+    model: str
+    windows: int
+    cue_sum: float
+
+
 class SavedMean(msgspec.Struct, frozen=True):
     """A `MeanDelta` with its cues named, so that it outlasts a change of model."""
 
@@ -40,6 +48,7 @@ class SavedMean(msgspec.Struct, frozen=True):
     ltas: dict[str, list[Number]] = {}  # by the name of the cue that measured it
     masking: Number = 0.0
     parts: tuple[SavedMean, ...] = ()  # the same without forgetting
+    baseline: BaselineId | None = None  # that it was scored against; earlier releases do not say
 
 
 class Evidence:
@@ -65,12 +74,13 @@ class Evidence:
     def baseline(self, name: str) -> Baseline:
         return self.profiles[name].whole().baseline
 
-    def has_same_baseline(self, other: Evidence, name: str) -> bool:
-        """Even if the profile has been read again, or fitted again from the same speech."""
-        if not self.can_score(name) or self.model.fingerprint != other.model.fingerprint:
+    def is_outdated(self, name: str, saved: SavedMean) -> bool:
+        """Whether it was scored against another baseline. Fitting the same speech again is none."""
+        if not (old := saved.baseline) or not self.can_score(name):
             return False
-        own, theirs = self.baseline(name), other.baseline(name)
-        return own.windows == theirs.windows and np.allclose(own.mean, theirs.mean, atol=1e-4)
+        new = self._baseline_id(name)
+        is_same = (old.model, old.windows) == (new.model, new.windows)
+        return not (is_same and math.isclose(old.cue_sum, new.cue_sum, abs_tol=1e-3))
 
     def add(self, name: str, window: WindowFeatures) -> Scored:
         scorer, delta = self._scorer(name), self.baseline(name).delta(window, self.model)
@@ -120,6 +130,7 @@ class Evidence:
             name: replace(
                 self._saved(name, mean),
                 parts=tuple(self._saved(name, e) for e in self._parts[name]),
+                baseline=self._baseline_id(name),
             )
             for name, mean in self.means.items()
         }
@@ -137,6 +148,10 @@ class Evidence:
         self.means.pop(name, None)
         self._parts.pop(name, None)
         self._dormant.pop(name, None)
+
+    def _baseline_id(self, name: str) -> BaselineId:
+        baseline = self.baseline(name)
+        return BaselineId(self.model.fingerprint, baseline.windows, float(baseline.mean.sum()))
 
     def _saved(self, name: str, mean: MeanDelta) -> SavedMean:
         cues, weights = (

@@ -41,9 +41,8 @@ class Trip:
         self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         self._skipped: Counter[Skip] = Counter()  # since a window was last scored
         self._gathered_s = 0.0
-        # Speakers whose evidence waits for their profile, which may only have been moved. Each has
-        # the enrollment that it was scored against, unless that was before a restart.
-        self._missing: dict[str, Evidence | None] = {}
+        # Speakers whose evidence waits for their profile, which may only have been moved.
+        self._missing: set[str] = set()
 
     def on_scored(self, scored: Scored) -> Changes:
         now, t, windows = self.now, scored.t, self.evidence.windows()
@@ -200,15 +199,14 @@ class Trip:
         """Go on with other profiles or another model. `evidence` holds nothing yet."""
         self.thresholds = evidence.model.calibration.thresholds.configured(config.alarm)
         old, self.evidence, self._config = self.evidence, evidence, config
-        enrollments = {name: Evidence(old.model, [old.profiles[name]]) for name in old.means}
-        self._take_up(old.save(), self._missing | enrollments)
+        self._take_up(old.save())
         return self._settle(t, len(old.means))
 
     def forget(self, t: float, name: str) -> Changes:
         """Erase somebody whose profile has gone. The trip goes on."""
         speakers = len(self.evidence.means)
         self.evidence.forget(name)
-        self._missing.pop(name, None)
+        self._missing.discard(name)
         self.now = self.now.without(name)
         if self.now.driver != name:
             return self._settle(t, speakers)
@@ -222,7 +220,7 @@ class Trip:
 
     def restore(self, saved: SavedTrip) -> None:
         self.now = saved.trip
-        self._take_up(saved.evidence, {})
+        self._take_up(saved.evidence)
         self._settle(saved.t, len(saved.evidence))
 
     def event(self, t: float, previous: State | None, *, begins_trip: bool = False) -> StateChanged:
@@ -264,19 +262,13 @@ class Trip:
     def _returned(self, names: Iterable[str]) -> str | None:
         return next((name for name in names if name in self.evidence.profiles), None)
 
-    def _take_up(
-        self, saved: Mapping[str, SavedMean], enrollments: Mapping[str, Evidence | None]
-    ) -> None:
+    def _take_up(self, saved: Mapping[str, SavedMean]) -> None:
         """Evidence is relative to an enrollment, and ends when that is replaced. An alarm's is
         kept even so: only speech clears it."""
         evidence = self.evidence
-        self._missing = {n: enrollments.get(n) for n in saved if not evidence.can_score(n)}
-        same = (
-            name
-            for name in saved
-            if not (old := enrollments.get(name)) or evidence.has_same_baseline(old, name)
-        )
-        evidence.restore(saved, {*same, *self._missing, *self._alarmed()})
+        self._missing = {name for name in saved if not evidence.can_score(name)}
+        current = (name for name in saved if not evidence.is_outdated(name, saved[name]))
+        evidence.restore(saved, {*current, *self._alarmed()})
 
     def _take_up_carried_alarm(self, t: float) -> None:
         """If the driver has one, it becomes an alarm of this trip."""

@@ -88,6 +88,20 @@ def test_it_does_not_return_with_another_enrollment(suspected, store, model, lat
     assert last_word(suspected)[1] == "unknown"
 
 
+@pytest.mark.parametrize("is_missing_at_the_start", [False, True])
+def test_it_ends_with_an_enrollment_that_is_replaced_while_the_daemon_is_stopped(
+    suspected, store, model, later_speech, is_missing_at_the_start
+):
+    suspected.runner.stop()
+    store.path("ana").unlink()
+    if is_missing_at_the_start:
+        suspected.boot()
+    store.save("ana", later_speech, model)
+    suspected.boot()
+    assert suspected.runner.summary().evidence is None
+    assert last_word(suspected)[1] == "unknown"
+
+
 def test_it_is_erased_with_its_driver(suspected):
     move(suspected, "ana.profile", "away")
     assert suspected.runner.forget("ana")
