@@ -17,7 +17,7 @@ from edge_intox.errors import EnrollmentError
 from edge_intox.events import Skip, Skipped, State, StateChanged
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import by_speaker
-from edge_intox.lab.simulator import second_source
+from edge_intox.lab.simulator import second_source, turns
 from edge_intox.lab.simulator.cabin import PARKED_SNR_DB, drive
 from edge_intox.lab.simulator.effects import typical_alcohol
 from edge_intox.lab.simulator.overlap_add import OverlapAddVoice
@@ -25,6 +25,7 @@ from edge_intox.model.extractor import FeatureExtractor, WindowFeatures
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.profile import Profile, require_addable
 from edge_intox.profile.selection import WindowSelection
+from tests.support import trip
 
 SPEAKERS = 18
 ENROLLMENT_S, TRIP_S, SNR_DB = 70, 50, 15
@@ -53,6 +54,7 @@ class Person:
     sober: list
     impaired: list
     over_a_song: list
+    words: list
 
 
 def opening(session, seconds):
@@ -94,6 +96,7 @@ def drivers(reference_audio, model):
             Profile.fit(first.occasion.speaker, [enrolled], model),
             *(features(drive(each, noise, SNR_DB, rng)) for each in trips),
             features(second_source.under(drive(words, noise, SNR_DB, rng), song, rng)),
+            words,
         )
 
     speakers = by_speaker(read_corpus(reference_audio / "speech.csv"), "dev")
@@ -217,6 +220,45 @@ def test_an_enrollment_of_two_people_is_seldom_taken_for_one(pairs, drivers, mod
 
     assert not any(map(is_refused, drivers))
     assert [is_refused(*pair) for pair in pairs].count(False) <= at_most(0.04, len(pairs))
+
+
+@pytest.fixture(scope="module")
+def neighbours(drivers):
+    """Each driver, with the next one of their sex."""
+    ordered = sorted(drivers, key=lambda each: each.sex)
+    return [(a, b) for a, b in itertools.pairwise(ordered) if a.sex == b.sex]
+
+
+def test_a_conversation_is_seldom_enrolled(neighbours, model):
+    def is_enrolled(driver, other):
+        talk = turns.conversation(driver.words, other.words, np.random.default_rng(0))
+        (enrollment := Enrollment(model)).hear([talk])
+        try:
+            return bool(enrollment.finish())
+        except EnrollmentError as error:
+            return "more than one voice" not in str(error)
+
+    assert sum(itertools.starmap(is_enrolled, neighbours)) <= at_most(0.05, len(neighbours))
+
+
+def test_a_chatting_passenger_is_not_scored_as_the_driver(neighbours, model):
+    """The passenger talks as much as the driver, and most windows hold both."""
+    chatting = alone = 0
+    for driver, other in neighbours:
+        talk = turns.conversation(driver.words, other.words, np.random.default_rng(0))
+        chatting += trip(model, [driver.profile], talk)[1].windows
+        alone += trip(model, [driver.profile], np.concatenate(driver.words))[1].windows
+    assert 0.2 * alone < chatting < 0.8 * alone
+
+
+def test_short_commands_are_one_voice(drivers, reference_audio, model):
+    """Many thirds of their windows are mostly pause."""
+    noise = load_recording(reference_audio / "noise/train/cabin/road.opus")
+    for driver in drivers:
+        commands = np.array_split(np.concatenate(driver.words), TRIP_S)
+        enrollment = Enrollment(model)
+        enrollment.hear([drive(commands, noise, PARKED_SNR_DB, np.random.default_rng(0))])
+        assert enrollment.other_voice_s < 0.2 * enrollment.speech_s
 
 
 @pytest.mark.parametrize("size", [2, SPEAKERS])

@@ -24,7 +24,7 @@ def talk(model, speech):
     def windows(voice, coherence=0.5):
         for noise in np.random.default_rng(0).normal(0, 128**-0.5, (30, 128)):
             embedding = length_normalized(coherence**0.5 * voice + (1 - coherence) ** 0.5 * noise)
-            yield dataclasses.replace(window, speaker_embedding=embedding, utterances=[])
+            yield dataclasses.replace(window, speaker_embedding=embedding, thirds=[], utterances=[])
 
     return windows
 

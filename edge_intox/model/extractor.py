@@ -1,7 +1,7 @@
 """Feature extraction. It knows nothing of drivers, so trips, enrollment and the lab share it."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ MIN_SNR_DB = 6.0
 MAX_CLIPPED_SHARE = 0.02
 # A shorter part of a window gives too poor a speaker embedding.
 MIN_UTTERANCE_SHARE = 0.15
+# Thirds with less of their frames voiced are mostly pause, and would pass for a voice of their own.
+MIN_VOICED_SHARE = 0.2
 
 
 class Utterance(NamedTuple):
@@ -41,10 +43,10 @@ class WindowFeatures:
     speech_logit: float
     f0_semitones: float
     speaker_embedding: Floats
+    thirds: list[Floats]  # the speaker embedding of each that holds enough speech
     utterances: list[Utterance]  # empty unless the window joins several
     measurements: dict[str, float | Floats]  # by cue
     weights: Floats  # over the model's cues
-    thirds: Sequence[Floats] = ()  # the speaker embedding of each. Only enrollment has them
 
 
 Extracted = WindowFeatures | Skipped | Tick
@@ -74,9 +76,7 @@ class FeatureExtractor:
         return window_features(self._model, segment) if isinstance(segment, Window) else segment
 
 
-def window_features(
-    model: Model, window: Window, *, with_thirds: bool = False
-) -> WindowFeatures | Skipped:
+def window_features(model: Model, window: Window) -> WindowFeatures | Skipped:
     fbank, power = model.spec.filterbank, model.filterbank.power(window.samples)
     embedding, steps, frames = model.trunk(model.filterbank.features(power))
     readouts = model.head.read(steps, model.spec.readouts)
@@ -101,17 +101,26 @@ def window_features(
         speech_logit,
         mean_f0(analysis),
         length_normalized(readouts[SPEAKER_EMBEDDING]),
+        list(_thirds(model, analysis, steps)),
         list(_utterances(model, window, steps)),
         {cue.name: cue.measure(analysis) for cue in model.cues},
         np.array([cue.weight(analysis) if cue.weight else 1.0 for cue in model.cues]),
-        [_speaker_of(model, each) for each in np.array_split(steps, 3)] if with_thirds else (),
     )
 
 
 def stored_features(model: Model, window: Window) -> WindowFeatures | Skipped:
     """The features of a window as a profile keeps it, in 16 bits."""
     stored = Window.from_pcm(window.pcm(), window.snr_db, window.joins).samples
-    return window_features(model, replace(window, samples=stored), with_thirds=True)
+    return window_features(model, replace(window, samples=stored))
+
+
+def _thirds(model: Model, analysis: WindowAnalysis, steps: Floats) -> Iterator[Floats]:
+    if analysis.frames:
+        frames = len(analysis.mel_power)
+        voiced = np.bincount(3 * analysis.voiced // frames, minlength=3).tolist()
+        for count, third in zip(voiced, np.array_split(steps, 3), strict=True):
+            if count >= MIN_VOICED_SHARE * frames / 3:
+                yield _speaker_of(model, third)
 
 
 def _utterances(model: Model, window: Window, steps: Floats) -> Iterator[Utterance]:

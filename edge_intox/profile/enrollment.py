@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_intox.audio import Block, duration_s
-from edge_intox.errors import EnrollmentError
+from edge_intox.errors import AudioError, EnrollmentError, require_type
 from edge_intox.events import Progress, Skip
 from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Joins, Tick, Window
 from edge_intox.frontend.streams import StreamSegmenter
@@ -100,6 +100,7 @@ class Enrollment:
 
     def hear(self, source: Iterable[Block]) -> None:
         """Consume a recording or a capture. It stops once it has all that a profile keeps."""
+        require_type(source, Iterable, AudioError, "source", "what read_channels(path) yields")
         for block in source:
             self._add(self._segmenter.feed(block))
             if self.is_full:

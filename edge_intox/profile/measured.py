@@ -102,6 +102,7 @@ def _features(window: MeasuredWindow, model: Model) -> WindowFeatures:
         speech_logit=window.speech_logit,
         f0_semitones=window.f0_semitones,
         speaker_embedding=unpacked(window.speaker_embedding, sizes[SPEAKER_EMBEDDING]),
+        thirds=[],
         utterances=[],
         measurements=measurements,
         weights=np.array([window.cues[name][1] for name in measurements]),

@@ -73,9 +73,7 @@ class WindowSelection:
         # A similar voice passes that test window by window, and shows only as a cluster.
         is_own[is_own] = ~second_speaker(embeddings[is_own], self._verification)
         own = list(itertools.compress(indices, is_own))
-        thirds = np.array([self.candidates[index].thirds for index in own])
-        if not thirds.size:
-            return own
+        thirds = [self.candidates[index].thirds for index in own]
         return list(itertools.compress(own, ~second_speaker_in_turns(thirds, self._verification)))
 
     def other_voice_s(self) -> float:

@@ -1,5 +1,7 @@
 """Whether two stretches of speech are in one voice, and whether they are one recording."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,13 +14,14 @@ F0_WEIGHT, F0_SCALE_SEMITONES = 0.1, 2.5
 
 # Whole sessions match better than windows do. These thresholds lie so many `score_std` above the
 # one for trips, and calibration can raise the first. They were chosen on dev speakers.
-SAME_SPEAKER_SESSION, TWO_SPEAKERS, TWO_IN_TURNS = 2.1, 3.1, 3.9
-# A weak network scores impostors so high that the last two would split one speaker in two.
-# Hence this ceiling.
+SAME_SPEAKER_SESSION = 2.1
+# Two clusters are two speakers below the first. An enrollment's thirds of windows get the second.
+TWO_SPEAKERS, TWO_IN_TURNS = 3.1, 3.9
+# A weak network scores impostors so high that those would split one speaker in two. Hence this.
 MAX_TWO_SPEAKERS_COSINE = 0.6
-# Thirds of windows are noisy. They tell two voices apart from so many windows on, if the second
-# has this share of them.
-MIN_TURN_WINDOWS, MIN_TURN_SHARE = 8, 0.1
+# Thirds of windows are noisy. It takes so many to find a second voice, with this share of them.
+MIN_THIRDS, MIN_TURN_SHARE = 20, 0.1
+MAX_ITERATIONS = 5
 
 # A window repeats a recording if their envelopes, in frames of 20 ms, correlate this well at some
 # lag. The same words, read again, do not.
@@ -50,39 +53,49 @@ def _threshold(verification: Verification, deviations: float) -> float:
 
 def second_speaker(embeddings: Floats, verification: Verification) -> NDArray[np.bool_]:
     """Mark the windows that are somebody else's."""
-    return _second_cluster(embeddings, _threshold(verification, TWO_SPEAKERS))
+    return two_speakers(embeddings, _by_first_component(embeddings), verification, TWO_SPEAKERS)
 
 
-def second_speaker_in_turns(thirds: Floats, verification: Verification) -> NDArray[np.bool_]:
-    """Mark the windows that hold any of somebody else. `thirds` is (window, third, embedding).
+def second_speaker_in_turns(
+    thirds: Sequence[Sequence[Floats]], verification: Verification
+) -> NDArray[np.bool_]:
+    """Mark the windows that hold any of somebody else, from the embeddings of their thirds.
 
     In a conversation most windows hold both voices, and so are all alike.
     """
-    if len(thirds) < MIN_TURN_WINDOWS:
+    windows = np.arange(len(thirds))
+    rows = np.array([third for window in thirds for third in window])
+    if len(rows) < MIN_THIRDS:
         return np.zeros(len(thirds), bool)
-    is_other = _second_cluster(np.concatenate(thirds), _threshold(verification, TWO_IN_TURNS))
+    is_other = two_speakers(rows, _by_first_component(rows), verification, TWO_IN_TURNS)
     is_other &= is_other.mean() >= MIN_TURN_SHARE
-    return np.asarray(is_other.reshape(len(thirds), -1).any(axis=1))
+    return np.isin(windows, np.repeat(windows, list(map(len, thirds)))[is_other])
 
 
-def _second_cluster(embeddings: Floats, max_cosine: float) -> NDArray[np.bool_]:
-    """Split them in two by 2-means. Mark the smaller part, if it is unlike the other."""
-    centred = embeddings - embeddings.mean(axis=0)
-    cosines = embeddings @ embeddings.T
-    in_first = np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0
-    for _ in range(5):
-        if not 1 < in_first.sum() < len(in_first) - 1:
+def two_speakers(
+    embeddings: Floats, start: NDArray[np.bool_], verification: Verification, deviations: float
+) -> NDArray[np.bool_]:
+    """Refine a split by 2-means. Mark the smaller part, if it is somebody else's."""
+    in_first = start
+    for _ in range(MAX_ITERATIONS):
+        parts = np.array([in_first, ~in_first])
+        sums, sizes = parts @ embeddings, parts.sum(axis=1)
+        if sizes.min() < 2:
             return np.zeros_like(in_first)
-        first, second = (embeddings[part].sum(axis=0) for part in (in_first, ~in_first))
-        parts = in_first, ~in_first
-        in_first = (
-            embeddings @ (first / np.linalg.norm(first) - second / np.linalg.norm(second)) > 0
-        )
-    # Dividing by the cosines within each part takes out the noise of single embeddings.
-    within = [cosines[part][:, part][~np.eye(part.sum(), dtype=bool)].mean() for part in parts]
-    between = cosines[parts[0]][:, parts[1]].mean() / np.sqrt(max(within[0] * within[1], 1e-6))
-    are_two = between < min(max_cosine, MAX_TWO_SPEAKERS_COSINE)
-    return np.asarray(min(parts, key=np.count_nonzero) & are_two)
+        squares = np.vecdot(sums, sums)
+        in_first = embeddings @ ([1, -1] / np.sqrt(squares) @ sums) > 0
+        if np.array_equal(in_first, parts[0]):
+            break
+    # Dividing by the mean cosines within each part takes out the noise of single embeddings.
+    within = (squares - sizes) / (sizes * (sizes - 1))
+    between = sums[0] @ sums[1] / sizes.prod() / np.sqrt(max(within.prod(), 1e-6))
+    are_two = between < min(_threshold(verification, deviations), MAX_TWO_SPEAKERS_COSINE)
+    return np.asarray(parts[sizes.argmin()] & are_two)
+
+
+def _by_first_component(embeddings: Floats) -> NDArray[np.bool_]:
+    centred = embeddings - embeddings.mean(axis=0)
+    return np.asarray(np.linalg.eigh(centred @ centred.T)[1][:, -1] > 0)
 
 
 def envelopes(pcm: NDArray[np.int16]) -> Floats:

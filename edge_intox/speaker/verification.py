@@ -15,6 +15,7 @@ from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import WindowFeatures
 from edge_intox.profile.profile import Voiceprint
 from edge_intox.profile.similarity import compensated, fused
+from edge_intox.speaker.turns import Turns
 
 RECENT_WINDOWS = 40
 # A cluster's core is its windows that are this many `score_std` more alike than `same_speaker`.
@@ -78,11 +79,12 @@ class SpeakerVerifier:
         crowding = math.log(max(len(profiles) / thresholds.few_profiles, 1))
         self._min_unclaimed = thresholds.cluster + crowding * thresholds.score_std / 2
         self._recent = Recent(self._enrolled[:0], self._enrolled[:0], np.empty(0))
+        self._turns = Turns(thresholds)
 
     def take_over(self, earlier: SpeakerVerifier) -> None:
         """Go on with the recent windows that it heard, under the same model."""
         if len(earlier._recent.embeddings):
-            self._recent = earlier._recent
+            self._recent, self._turns = earlier._recent, earlier._turns
 
     def identify(
         self, window: WindowFeatures, driver: str | None = None, *, is_claimed: bool = False
@@ -95,6 +97,7 @@ class SpeakerVerifier:
         if not self._profiles:
             return Skip.NO_PROFILE
         scores, is_driver = self.score(window), self._names == driver
+        self._turns.add(window)
         if is_claimed and is_driver.any():
             speaker = self._verified(scores, int(is_driver.argmax()))
         else:
@@ -108,7 +111,9 @@ class SpeakerVerifier:
             for each in candidates or self._profiles
         ):
             return Skip.ANOTHER_BANDWIDTH
-        return speaker or Skip.ANOTHER_SPEAKER
+        if not speaker or self._turns.is_shared(window, speaker.speaker_embedding):
+            return Skip.ANOTHER_SPEAKER
+        return speaker
 
     def score(self, window: WindowFeatures) -> SpeakerScores:
         """Add a window to the recent ones, and score it."""

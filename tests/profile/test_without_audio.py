@@ -169,7 +169,7 @@ def test_an_export_of_everybody_is_whole_or_nothing(office, tmp_path):
     assert "already holds" in refusal(*export, office.folder)
     office.path("bea").write_bytes(b"junk")
     assert "is damaged" in refusal(*export, tmp_path / "stick")
-    assert not list((tmp_path / "stick").iterdir())
+    assert not (tmp_path / "stick").exists()
 
 
 def test_a_recording_cannot_be_added_again_once_its_audio_is_gone(store, model, speech, tmp_path):

@@ -205,6 +205,10 @@ class Experiments:
                 c.PASSENGER_IMPAIRED
             ),
             "an impaired driver takes turns with a sober passenger": self.trips(c.DRIVER_IMPAIRED),
+            "a sober driver chats with an impaired passenger": self.trips(
+                c.CHAT_PASSENGER_IMPAIRED
+            ),
+            "an impaired driver chats with a sober passenger": self.trips(c.CHAT_DRIVER_IMPAIRED),
         }
         for name, group in groups.items():
             yield from Row("Other voices", name, group, simulated=True).alarms()

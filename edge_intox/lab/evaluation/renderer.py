@@ -21,7 +21,7 @@ from edge_intox.lab.features import (
     extract,
     extract_as_stored,
 )
-from edge_intox.lab.simulator import cabin, effects, second_source
+from edge_intox.lab.simulator import cabin, effects, second_source, turns
 from edge_intox.lab.simulator.cabin import DRIVING_SNRS_DB, PARKED_SNR_DB, drive
 from edge_intox.lab.simulator.folders import is_divided, recordings_for, recordings_in
 from edge_intox.lab.simulator.noise import Noise, looped, tune
@@ -40,6 +40,7 @@ MIRROR = "mirrored enrollment"
 LOMBARD, LOMBARD_IMPAIRED = "Lombard", "Lombard, dose 2"
 BABY, SIREN, SONG, RADIO = SECOND_SOURCES = "a baby", "a siren", "a song", "the radio"
 PASSENGER_IMPAIRED, DRIVER_IMPAIRED = "turns, passenger impaired", "turns, driver impaired"
+CHAT_PASSENGER_IMPAIRED, CHAT_DRIVER_IMPAIRED = "chat, passenger impaired", "chat, driver impaired"
 NON_SPEECH = "non-speech"
 IN_FLOAT = " in float"
 
@@ -217,8 +218,11 @@ class _SessionRenderer:
         if passengers:
             other = passengers[self.order % len(passengers)].utterances()
             other_impaired = OverlapAddVoice(other).render(effects.alcohol(2, rng), rng)
-            yield self.trip(PASSENGER_IMPAIRED, _turns(self.speech, other_impaired), snr_db)
-            yield self.trip(DRIVER_IMPAIRED, _turns(self._impaired(2), other), snr_db)
+            yield self.trip(
+                PASSENGER_IMPAIRED, turns.by_utterance(self.speech, other_impaired), snr_db
+            )
+            yield self.trip(DRIVER_IMPAIRED, turns.by_utterance(self._impaired(2), other), snr_db)
+            yield from self._chats(other, other_impaired)
             music = self._renderer.recorded_sound("music", rng)
             sounds[SONG] = second_source.song(other[:4], tune(rng) if music is None else music, rng)
             sounds[RADIO] = np.concatenate(other)
@@ -235,6 +239,18 @@ class _SessionRenderer:
             if extractor.t >= HOUR_S:
                 break
         return SessionFeatures(*self._source, HOUR, np.nan, stream)
+
+    def _chats(self, sober: list[Samples], impaired: list[Samples]) -> Iterator[SessionFeatures]:
+        """With a passenger, in quick turns."""
+        (rng,) = self._rng.spawn(1)
+        own_impaired = self._voice.render(effects.alcohol(2, rng), rng)
+        for name, voices in (
+            (CHAT_PASSENGER_IMPAIRED, (self.speech, impaired)),
+            (CHAT_DRIVER_IMPAIRED, (own_impaired, sober)),
+        ):
+            speech = [turns.conversation(*voices, rng)]
+            audio = drive(speech, self._renderer.sounds().recorded(rng), self._snr_db, rng)
+            yield self._features(name, speech, audio, self._snr_db, self._model)
 
     @cached_property
     def _voice(self) -> OverlapAddVoice:
@@ -277,10 +293,3 @@ class _SessionRenderer:
         stream = (extract_as_stored if enrolls else extract)(model, audio)
         seconds = sum(map(len, speech)) / RATE_HZ
         return SessionFeatures(*self._source, condition, snr_db, stream, seconds=seconds)
-
-
-def _turns(driver: Sequence[Samples], passenger: Sequence[Samples]) -> list[Samples]:
-    """Alternate their utterances, equally loud."""
-    gain = np.concatenate(driver).std() / np.concatenate(passenger).std()
-    pairs = zip(driver, itertools.cycle(passenger))
-    return [turn for own, other in pairs for turn in (own, other * gain)]
