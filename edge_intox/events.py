@@ -41,6 +41,7 @@ class Skip(StrEnum):
     TOO_NOISY = "too noisy"
     NO_PITCH = "no clear pitch"
     ANOTHER_SPEAKER = "another speaker"
+    TWO_VOICES = "two voices"
     ANOTHER_BANDWIDTH = "another bandwidth"
     NO_PROFILE = "no profile"
 

@@ -18,6 +18,7 @@ SKIPS = {
     Skip.TOO_NOISY: "it is too noisy",
     Skip.NO_PITCH: "the speech has no clear pitch",
     Skip.ANOTHER_SPEAKER: "the voice does not match the driver's (another person, or microphone)",
+    Skip.TWO_VOICES: "two people talk in quick turns",
     Skip.ANOTHER_BANDWIDTH: "either the audio or the enrollment is narrowband (8 kHz)",
 }
 

@@ -14,7 +14,7 @@ from scipy.stats import binom
 from edge_intox import Detector, Enrollment
 from edge_intox.audio.recording import load_recording
 from edge_intox.errors import EnrollmentError
-from edge_intox.events import Skip, Skipped, State, StateChanged
+from edge_intox.events import Skip, Skipped, State, StateChanged, WindowsSkipped
 from edge_intox.lab.corpus.read import read_corpus
 from edge_intox.lab.corpus.sessions import by_speaker
 from edge_intox.lab.simulator import second_source, turns
@@ -243,12 +243,26 @@ def test_a_conversation_is_seldom_enrolled(neighbours, model):
 
 def test_a_chatting_passenger_is_not_scored_as_the_driver(neighbours, model):
     """The passenger talks as much as the driver, and most windows hold both."""
-    chatting = alone = 0
+    chatting = alone = shared = 0
     for driver, other in neighbours:
         talk = turns.conversation(driver.words, other.words, np.random.default_rng(0))
-        chatting += trip(model, [driver.profile], talk)[1].windows
+        summary = trip(model, [driver.profile], talk)[1]
+        chatting += summary.windows
+        shared += summary.skipped.get(Skip.TWO_VOICES, 0)
         alone += trip(model, [driver.profile], np.concatenate(driver.words))[1].windows
-    assert 0.2 * alone < chatting < 0.8 * alone
+    assert 0.2 * alone < chatting < 0.8 * alone < chatting + shared
+
+
+def test_a_named_driver_who_chats_is_told_why_there_is_no_verdict(neighbours, model):
+    """In turns of 1.5 s, every window holds both voices."""
+    causes = set()
+    for driver, other in neighbours[::3]:
+        voices = [np.concatenate(each.words)[: TRIP_S * 16000] for each in (driver, other)]
+        parts = [np.array_split(0.05 * voice / voice.std(), TRIP_S * 2 // 3) for voice in voices]
+        detector = Detector(model, driver.profile, driver=driver.profile.name)
+        for event in detector.run(itertools.chain.from_iterable(zip(*parts, strict=True))):
+            causes |= set(getattr(event, "reason_codes", ()))
+    assert WindowsSkipped(Skip.TWO_VOICES) in causes
 
 
 def test_short_commands_are_one_voice(drivers, reference_audio, model):

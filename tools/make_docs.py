@@ -24,7 +24,8 @@ BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- /generated -->)", re.
 Row = tuple[str, str]
 
 SOBER = "Sober trips", "all, on another day"
-PASSENGER = "Other voices", "only an impaired passenger speaks"
+OTHERS = "Other voices"
+PASSENGER = OTHERS, "only an impaired passenger speaks"
 HARDER, IMPAIRED, CHECK = "Sober trips, made harder", "Impaired trips", "The check"
 SPOKEN_CHECK = "The spoken check"
 SITTINGS, ERRORS = "The speakers of --sober", "The cues' errors, in sober sds"
@@ -117,7 +118,18 @@ def impaired() -> str:
         [label(text, row), *rates(row)[:2], NUMBER(figure(row, "trip AUC"))]
         for text, row in rows.items()
     ]
-    cells.append([label("An impaired passenger alone", PASSENGER), *rates(PASSENGER)[:2], ""])
+    for text, row in {
+        "An impaired passenger alone": PASSENGER,
+        "One who chats with a sober driver": (
+            OTHERS,
+            "a sober driver chats with an impaired passenger",
+        ),
+        "The driver, chatting with a sober one": (
+            OTHERS,
+            "an impaired driver chats with a sober passenger",
+        ),
+    }.items():
+        cells.append([label(text, row), *rates(row)[:2], ""])
     return markdown_table(["Impaired trips", *RATES[:2], "Trip AUC"], cells)
 
 

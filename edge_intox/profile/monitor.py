@@ -22,6 +22,7 @@ TROUBLES = {
     Skip.TOO_NOISY: Trouble.NOISY,
     Skip.NOT_SPEECH: Trouble.NOISY,
     Skip.ANOTHER_SPEAKER: Trouble.ANOTHER_VOICE,
+    Skip.TWO_VOICES: Trouble.ANOTHER_VOICE,
 }
 
 

@@ -111,9 +111,10 @@ class SpeakerVerifier:
             for each in candidates or self._profiles
         ):
             return Skip.ANOTHER_BANDWIDTH
-        if not speaker or self._turns.is_shared(window, speaker.speaker_embedding):
+        if not speaker:
             return Skip.ANOTHER_SPEAKER
-        return speaker
+        is_shared = self._turns.is_shared(window, speaker.speaker_embedding)
+        return Skip.TWO_VOICES if is_shared else speaker
 
     def score(self, window: WindowFeatures) -> SpeakerScores:
         """Add a window to the recent ones, and score it."""
