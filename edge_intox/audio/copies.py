@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
-from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ WORSE_BY_DB = 4.0
 FIDELITY_STEP = 3
 # Each time that the ranking stays as it was, it rests for one more review, up to this many.
 MAX_REST_REVIEWS = 10
-# A channel is suppressed if the median of its last tests says so. Once it has had `SETTLING_TESTS`,
+# A channel is suppressed if most of its last tests say so. Once it has had `SETTLING_TESTS`,
 # it is tested at one ranking in `TEST_EVERY`.
 KEPT_TESTS, SETTLING_TESTS, TEST_EVERY = 9, 5, 4
 # A suppressor may work on any one of an array's microphones. So many are tried.
@@ -30,8 +29,8 @@ class CopyRanking:
     def __init__(self, channels: int, frame: int, max_lag_frames: int) -> None:
         self._frame, self._max_lag = frame, max_lag_frames * frame
         self._channels = self._better = np.arange(channels)
-        # By channel: what its last tests revealed, less what they should have.
-        self._margins = defaultdict[int, deque[float]](lambda: deque(maxlen=KEPT_TESTS))
+        # By channel: whether each of its last tests found it suppressed.
+        self._tests = defaultdict[int, deque[bool]](lambda: deque(maxlen=KEPT_TESTS))
         self._rankings = self._rest_reviews = self._rest_left = 0
 
     def better_copies(
@@ -61,8 +60,8 @@ class CopyRanking:
         for cleaner in np.flatnonzero(is_cleaner.any(axis=0)).tolist():
             sources = np.flatnonzero(is_cleaner[:, cleaner])[:MAX_SOURCES].tolist()
             self._test(cleaner, {each: lead_db[each, cleaner] for each in sources}, recent)
-        for tested, margins in self._margins.items():
-            if margins and median(margins) < 0:
+        for tested, results in self._tests.items():
+            if sum(results) > len(results) / 2:
                 snr_db[tested] = -WORSE_BY_DB
         rank_db = snr_db - penalty_db
         of_copies = np.where(is_copy, rank_db, -np.inf)
@@ -73,12 +72,12 @@ class CopyRanking:
         def samples(channel: int) -> Samples:
             return np.concatenate([each[:, channel] for each in recent])
 
-        if len(self._margins[cleaner]) >= SETTLING_TESTS and self._rankings % TEST_EVERY:
+        if len(self._tests[cleaner]) >= SETTLING_TESTS and self._rankings % TEST_EVERY:
             return
-        margins = []
+        falls_short = []
         for source, lead_db in leads_db.items():
             share = revealed_share(samples(cleaner), samples(source), self._frame, self._max_lag)
             if share is not None:
-                margins.append(share - needed_share(lead_db))
-        if margins:
-            self._margins[cleaner].append(min(margins))
+                falls_short.append(share < needed_share(lead_db))
+        if falls_short:
+            self._tests[cleaner].append(any(falls_short))

@@ -16,8 +16,8 @@ FIRST_BIN, SUBBAND_BINS, MAX_SUBBANDS = 8, 16, 8
 WEAK, LOUD = 2, 10
 # A bin is revealed if it is this many times louder in the cleaner copy, at an equal gain.
 REVEALED = 2
-# A better microphone reveals over 0.7% of weak speech's bins for each dB of its lead in SNR, up to
-# about 10%. Suppressors reveal under 0.3% for each. These lie between, on dev speakers.
+# A better microphone typically reveals 1% of weak speech's bins for each dB of its lead in SNR, up
+# to 10% or more, and a suppressor 0.2% for each. These two were chosen on dev speakers.
 SHARE_PER_DB, MAX_SHARE = 0.0055, 0.06
 # Fewer bins of weak speech tell nothing.
 MIN_BINS = 200

@@ -15,9 +15,9 @@ from edge_intox.frontend.segmenter import WINDOW, WINDOW_S, Joins, Tick, Window
 from edge_intox.frontend.streams import StreamSegmenter
 from edge_intox.model.extractor import WindowFeatures, stored_features, window_features
 from edge_intox.model.folder import Model, require_model
-from edge_intox.profile import similarity
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.monitor import PATIENCE_S, InputMonitor
+from edge_intox.profile.repeats import envelopes, repeated_share
 from edge_intox.profile.selection import (
     MAX_OTHER_VOICE_SHARE,
     MAX_REPEATED_SHARE,
@@ -177,10 +177,9 @@ class Enrollment:
 
 def _repeats(pcm: NDArray[np.int16], source_name: str) -> set[int]:
     """The windows that repeat earlier ones. They would make the baseline seem surer than it is."""
-    envelopes = similarity.envelopes(pcm)
+    rows = envelopes(pcm)
     shares = {
-        index: similarity.repeated_share(envelopes[index : index + 1], envelopes[:index])
-        for index in range(1, len(pcm))
+        index: repeated_share(rows[index : index + 1], rows[:index]) for index in range(1, len(pcm))
     }
     if sum(shares.values()) <= MAX_REPEATED_SHARE * len(pcm):
         return set()

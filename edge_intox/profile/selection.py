@@ -13,7 +13,7 @@ from edge_intox.frontend.segmenter import WINDOW_S, Tick
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import Extracted, WindowFeatures
 from edge_intox.network.head import length_normalized
-from edge_intox.profile.similarity import second_speaker, second_speaker_in_turns
+from edge_intox.profile.clusters import second_speaker, second_speaker_in_turns
 
 MIN_SPEECH_S = 30
 AIM_SPEECH_S = 90

@@ -9,7 +9,7 @@ from typing import IO
 from edge_intox.errors import EnrollmentError, ProfileError
 from edge_intox.kernels import Floats
 from edge_intox.model.folder import Model
-from edge_intox.profile import similarity
+from edge_intox.profile import repeats
 from edge_intox.profile.archive import Speech, write_archive
 from edge_intox.profile.baseline import SoberSession
 from edge_intox.profile.enrollment import SoberSpeech
@@ -35,7 +35,7 @@ def write_profile(
         for speech in enrolled or ():
             fitted.append(speech.features(model))
             if isinstance(speech, SoberSpeech):
-                envelopes[len(fitted)] = similarity.envelopes(speech.pcm)
+                envelopes[len(fitted)] = repeats.envelopes(speech.pcm)
             yield speech
         for speech in sessions:
             if len(fitted) == MAX_SESSIONS:
@@ -46,7 +46,7 @@ def write_profile(
                 _require_new_windows(name, session, fitted)
             fitted.append(session)
             if enrolled and isinstance(speech, SoberSpeech):
-                _require_new(name, new := similarity.envelopes(speech.pcm), envelopes)
+                _require_new(name, new := repeats.envelopes(speech.pcm), envelopes)
                 envelopes[len(fitted)] = new
             yield speech
 
@@ -58,7 +58,7 @@ def write_profile(
 def _require_new(name: str, new: Floats, enrolled: dict[int, Floats]) -> None:
     """A repeat would count as another day, and make the baseline seem surer than it is."""
     for number, old in enrolled.items():
-        repeated = similarity.repeated_share(new, old) * len(new)
+        repeated = repeats.repeated_share(new, old) * len(new)
         if repeated > MAX_REPEATED_SHARE * min(len(new), len(old)):
             raise _repeated(name, number)
 
@@ -68,7 +68,7 @@ def _require_new_windows(name: str, new: SoberSession, enrolled: list[SoberSessi
     for number, old in enumerate(enrolled, 1):
         pairs = itertools.product(new.windows, old.windows)
         repeated = sum(
-            a.speaker_embedding @ b.speaker_embedding > similarity.REPEAT_COSINE for a, b in pairs
+            a.speaker_embedding @ b.speaker_embedding > repeats.REPEAT_COSINE for a, b in pairs
         )
         if repeated > MAX_REPEATED_SHARE * min(len(new.windows), len(old.windows)):
             raise _repeated(name, number)

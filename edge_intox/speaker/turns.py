@@ -12,7 +12,8 @@ import numpy as np
 from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import WindowFeatures
-from edge_intox.profile.similarity import TWO_SPEAKERS, compensated, two_speakers
+from edge_intox.profile.clusters import TWO_SPEAKERS, two_speakers
+from edge_intox.profile.similarity import compensated
 
 RECENT_WINDOWS = 20
 
