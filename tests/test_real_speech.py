@@ -265,6 +265,18 @@ def test_a_named_driver_who_chats_is_told_why_there_is_no_verdict(neighbours, mo
     assert WindowsSkipped(Skip.TWO_VOICES) in causes
 
 
+@pytest.mark.parametrize("seconds", [6, 20])
+def test_a_recording_that_is_looped_is_one_voice(drivers, model, seconds):
+    """The shorter has only five distinct thirds, which now and then split by chance."""
+    two_voices = 0
+    for driver in drivers[::2]:
+        looped = np.resize(np.concatenate(driver.words)[: seconds * 16000], TRIP_S * 16000)
+        (enrollment := Enrollment(model)).hear([looped])
+        assert enrollment.other_voice_s < 0.2 * enrollment.speech_s
+        two_voices += trip(model, [driver.profile], looped)[1].skipped.get(Skip.TWO_VOICES, 0)
+    assert two_voices <= 0.1 * len(drivers[::2]) * TRIP_S / 3.5
+
+
 def test_short_commands_are_one_voice(drivers, reference_audio, model):
     """Many thirds of their windows are mostly pause."""
     noise = load_recording(reference_audio / "noise/train/cabin/road.opus")

@@ -10,12 +10,14 @@ from edge_intox.model.calibration import Verification
 from edge_intox.profile.similarity import raised_threshold
 
 # Two clusters are two speakers if their cosine is under the threshold for trips, raised by so many
-# `score_std`. The second is for the thirds of an enrollment. Both were chosen on dev speakers.
+# `score_std`. The second is for `MIN_THIRDS` thirds or more. Both were chosen on dev speakers.
 TWO_SPEAKERS, TWO_IN_TURNS = 3.1, 3.9
 # A weak network scores impostors so high that those would split one speaker in two.
 MAX_TWO_SPEAKERS_COSINE = 0.6
 # Thirds of windows are noisy. It takes so many to find a second voice, with this share of them.
 MIN_THIRDS, MIN_TURN_SHARE = 20, 0.1
+# Thirds that are more alike than this are mostly the same words, played again.
+REPEAT_COSINE = 0.6
 MAX_ITERATIONS = 5
 
 
@@ -31,13 +33,23 @@ def second_speaker_in_turns(
 
     In a conversation most windows hold both voices, and so are all alike.
     """
-    windows = np.arange(len(thirds))
-    rows = np.array([third for window in thirds for third in window])
+    rows, windows = distinct(thirds)
     if len(rows) < MIN_THIRDS:
         return np.zeros(len(thirds), bool)
     is_other = two_speakers(rows, _by_first_component(rows), verification, TWO_IN_TURNS)
     is_other &= is_other.mean() >= MIN_TURN_SHARE
-    return np.isin(windows, np.repeat(windows, list(map(len, thirds)))[is_other])
+    return np.isin(np.arange(len(thirds)), windows[is_other])
+
+
+def distinct(thirds: Sequence[Sequence[Floats]]) -> tuple[Floats, NDArray[np.intp]]:
+    """Return them as rows, and each row's window. Repeats are left out: they cluster by words."""
+    rows = np.array([third for window in thirds for third in window])
+    windows = np.repeat(np.arange(len(thirds)), list(map(len, thirds)))
+    if not len(rows):
+        return rows, windows
+    # Each row matches itself, so a new one's first match is that.
+    is_new = (rows @ rows.T > REPEAT_COSINE).argmax(axis=1) == np.arange(len(rows))
+    return rows[is_new], windows[is_new]
 
 
 def two_speakers(

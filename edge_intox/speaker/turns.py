@@ -12,10 +12,19 @@ import numpy as np
 from edge_intox.kernels import Floats
 from edge_intox.model.calibration import Verification
 from edge_intox.model.extractor import WindowFeatures
-from edge_intox.profile.clusters import TWO_SPEAKERS, two_speakers
+from edge_intox.profile.clusters import (
+    MIN_THIRDS,
+    TWO_IN_TURNS,
+    TWO_SPEAKERS,
+    distinct,
+    two_speakers,
+)
 from edge_intox.profile.similarity import compensated
 
 RECENT_WINDOWS = 20
+# Once this share of them hold both voices, it is a conversation. A window must then have two thirds
+# or more, each so far along the way from the other's cluster to the driver's.
+CONVERSATION_SHARE, MIN_LIKENESS = 0.2, 0.75
 
 
 class Turns:
@@ -29,10 +38,20 @@ class Turns:
         self._by_channel[window.channel].append(window.thirds)
 
     def is_shared(self, window: WindowFeatures, enrolled: Floats) -> bool:
-        """Whether the window that was added last holds two voices. It matched `enrolled`."""
-        if len(window.thirds) < 2:
+        """Whether the window that was added last may hold two voices. It matched `enrolled`."""
+        recent, verification = self._by_channel[window.channel], self._verification
+        if not len(rows := distinct(recent)[0]):
             return False
-        thirds = np.array([third for each in self._by_channel[window.channel] for third in each])
-        scores = thirds @ compensated(enrolled[None], self._verification.nuisance_axes)[0]
-        is_other = two_speakers(thirds, scores < scores.mean(), self._verification, TWO_SPEAKERS)
-        return len(set(is_other[-len(window.thirds) :])) > 1
+        scores = rows @ compensated(enrolled[None], verification.nuisance_axes)[0]
+        deviations = TWO_IN_TURNS if len(rows) >= MIN_THIRDS else TWO_SPEAKERS
+        in_smaller = two_speakers(rows, scores < scores.mean(), verification, deviations)
+        if not in_smaller.any():
+            return False
+        parts = sorted((in_smaller, ~in_smaller), key=lambda part: scores[part].mean())
+        other, own = (rows[part].mean(axis=0) for part in parts)
+        axis = (own - other) / np.vecdot(own - other, own - other)
+        likenesses = [[float((third - other) @ axis) for third in each] for each in recent]
+        holds_both = [len({third > 0.5 for third in each}) > 1 for each in likenesses]
+        if sum(holds_both) < CONVERSATION_SHARE * len(recent):
+            return holds_both[-1]
+        return len(likenesses[-1]) < 2 or min(likenesses[-1]) < MIN_LIKENESS
