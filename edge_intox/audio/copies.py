@@ -74,9 +74,9 @@ class CopyRanking:
 
         if len(self._tests[cleaner]) >= SETTLING_TESTS and self._rankings % TEST_EVERY:
             return
-        falls_short = []
+        own, falls_short = samples(cleaner), []
         for source, lead_db in leads_db.items():
-            share = revealed_share(samples(cleaner), samples(source), self._frame, self._max_lag)
+            share = revealed_share(own, samples(source), self._frame, self._max_lag)
             if share is not None:
                 falls_short.append(share < needed_share(lead_db))
         if falls_short:

@@ -17,7 +17,7 @@ MAX_TWO_SPEAKERS_COSINE = 0.6
 # Thirds of windows are noisy. It takes so many to find a second voice, with this share of them.
 MIN_THIRDS, MIN_TURN_SHARE = 20, 0.1
 # Thirds that are more alike than this are mostly the same words, played again.
-REPEAT_COSINE = 0.6
+SAME_WORDS_COSINE = 0.6
 MAX_ITERATIONS = 5
 
 
@@ -48,7 +48,7 @@ def distinct(thirds: Sequence[Sequence[Floats]]) -> tuple[Floats, NDArray[np.int
     if not len(rows):
         return rows, windows
     # Each row matches itself, so a new one's first match is that.
-    is_new = (rows @ rows.T > REPEAT_COSINE).argmax(axis=1) == np.arange(len(rows))
+    is_new = (rows @ rows.T > SAME_WORDS_COSINE).argmax(axis=1) == np.arange(len(rows))
     return rows[is_new], windows[is_new]
 
 

@@ -19,7 +19,6 @@ from edge_intox.profile.clusters import (
     distinct,
     two_speakers,
 )
-from edge_intox.profile.similarity import compensated
 
 RECENT_WINDOWS = 20
 # Once this share of them hold both voices, it is a conversation. A window must then have two thirds
@@ -38,11 +37,14 @@ class Turns:
         self._by_channel[window.channel].append(window.thirds)
 
     def is_shared(self, window: WindowFeatures, enrolled: Floats) -> bool:
-        """Whether the window that was added last may hold two voices. It matched `enrolled`."""
+        """Whether the window that was added last may hold two voices.
+
+        `enrolled` is the compensated embedding of the profile that it matched.
+        """
         recent, verification = self._by_channel[window.channel], self._verification
         if not len(rows := distinct(recent)[0]):
             return False
-        scores = rows @ compensated(enrolled[None], verification.nuisance_axes)[0]
+        scores = rows @ enrolled
         deviations = TWO_IN_TURNS if len(rows) >= MIN_THIRDS else TWO_SPEAKERS
         in_smaller = two_speakers(rows, scores < scores.mean(), verification, deviations)
         if not in_smaller.any():

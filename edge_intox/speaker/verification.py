@@ -113,8 +113,8 @@ class SpeakerVerifier:
             return Skip.ANOTHER_BANDWIDTH
         if not speaker:
             return Skip.ANOTHER_SPEAKER
-        is_shared = self._turns.is_shared(window, speaker.speaker_embedding)
-        return Skip.TWO_VOICES if is_shared else speaker
+        enrolled = self._compensated[self._profiles.index(speaker)]
+        return Skip.TWO_VOICES if self._turns.is_shared(window, enrolled) else speaker
 
     def score(self, window: WindowFeatures) -> SpeakerScores:
         """Add a window to the recent ones, and score it."""

@@ -5,11 +5,41 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import pytest
 import soundfile
 import soxr
 
 from edge_intox import read_recording
 from edge_intox.audio import Gap
+
+VIDEO = {"video": (64, 48)}
+FRAGMENTED = {"movflags": "empty_moov", "frag_duration": "1000000"}
+
+
+FORMATS = {
+    "wav": lambda x: written("WAV", "PCM_16", x),
+    "aiff": lambda x: written("AIFF", "PCM_16", x),
+    "flac": lambda x: written("FLAC", "PCM_16", x),
+    "ogg": lambda x: written("OGG", "VORBIS", x),
+    "mp3": lambda x: written("MP3", "MPEG_LAYER_III", x),
+    "headerless.mp3": lambda x: encoded("mp3", "libmp3lame", x, options={"write_xing": "0"}),
+    "aac": lambda x: encoded("adts", "aac", x),
+    "m4a": lambda x: encoded("ipod", "aac", x, rate_hz=44100),
+    "mp4": lambda x: encoded("mp4", "aac", x, **VIDEO),
+    "fragmented.mp4": lambda x: encoded("mp4", "aac", x, options=FRAGMENTED, **VIDEO),
+    "mov": lambda x: encoded("mov", "pcm_s16le", x, **VIDEO),
+    "webm": lambda x: encoded("webm", "libopus", x),
+    "live.webm": lambda x: encoded("webm", "libopus", x, options={"live": "1"}),
+    "wma": lambda x: encoded("asf", "wmav2", x, rate_hz=44100),
+    "avi": lambda x: encoded("avi", "libmp3lame", x, **VIDEO),
+    "ts": lambda x: encoded("mpegts", "aac", x, **VIDEO),
+    "mkv": lambda x: encoded("matroska", "flac", x, **VIDEO),
+}
+INDEXED_AT_THE_END = {"m4a", "mp4", "mov"}
+
+
+def about(seconds, within=0.2):
+    return pytest.approx(seconds, abs=within)
 
 
 def encoded(container, codec, *tracks, rate_hz=48000, video=None, jump=None, options=None):
