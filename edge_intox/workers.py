@@ -1,11 +1,11 @@
-"""Work in other processes and threads, and how Ctrl-C ends it."""
+"""Work in other processes and in codecs, and how Ctrl-C ends it."""
 
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
 from edge_intox.errors import EdgeIntoxError
@@ -34,10 +34,20 @@ def explaining_a_killed_worker() -> Iterator[None]:
 def away_from_signals[Result](call: Callable[[], Result]) -> Result:
     """For libsndfile on a file object: its callbacks would swallow Ctrl-C, or fail on it.
 
-    Signal handlers run only on the main thread, so this calls it on another.
+    Python's handlers, which run only on the main thread, are put off until the call returns.
     """
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(call).result()
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    arrived: list[int] = []
+    handled = [each for each in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(each))]
+    before = {each: signal.signal(each, lambda got, _: arrived.append(got)) for each in handled}
+    try:
+        return call()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for got in arrived:
+            signal.raise_signal(got)
 
 
 def _end_with(parent_pid: int) -> None:
